@@ -15,7 +15,7 @@ MOST_ENTRIES = 2**28
 
 
 class UserEquations:
-    """``psi`` as a function from θ (k, p) to p arrays of shape (k, N).
+    """``psi`` as a function from θ (p, k) to p arrays of shape (k, N).
 
     Attributes
     ----------
@@ -56,7 +56,7 @@ class UserEquations:
                 f"{prod(shape):,} data sets × {self.n_rows:,} rows × {p}² parameters is more than "
                 f"the limit of {MOST_ENTRIES:,}. Split the batch, or use fewer parameters."
             )
-        self.start, self.at_start = np.tile(theta, (prod(shape), 1)), self._as_rows(equations)
+        self.start, self.at_start = np.tile(theta[:, None], prod(shape)), self._as_rows(equations)
         if not shape and not all(np.isfinite(values).all() for values in self.at_start):
             equation, _, row = np.argwhere(~np.isfinite(self.at_start))[0]
             raise ValueError(
@@ -65,7 +65,7 @@ class UserEquations:
             )
 
     def __call__(self, theta: Floats) -> list[Floats]:
-        return self._as_rows(self._call(theta.reshape(*self.shape, -1)))
+        return self._as_rows(self._call(theta.T.reshape(*self.shape, -1)))
 
     def _call(self, theta: Floats) -> Any:
         return self.psi(**{name: theta[..., at].copy() for name, at in self.places.items()})

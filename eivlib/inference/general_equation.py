@@ -45,18 +45,16 @@ class GeneralEquation(EstimatingEquation):
     @cached_property
     def _deletions(self) -> tuple[Floats, Any, Floats]:
         """Return aᵢ, the clusters with a high leverage, and the directions that rest on each."""
-        inverse = np.linalg.inv(self.bread)
-        # M₀⁻¹[Bᵢ, Uᵢ], with the clusters last, so that each step below works on them all.
-        k, m, p = self.scores.shape
-        both = np.empty((k, p, p + 1, m))
-        rescale = (self._scale[:, None] / self._sizes[..., None])[..., None]
-        np.multiply(self._blocks.transpose(0, 2, 3, 1), rescale, out=both[:, :, :p])
-        both[:, :, p] = self.scores.mT
-        both = (inverse @ both.reshape(k, p, -1)).reshape(k, p, p + 1, m)
-        high = np.einsum("kjli,kjli->ki", both[:, :, :p], both[:, :, :p]) > 0.9
-        of_high = both.transpose(0, 3, 1, 2)[high]
-        both.transpose(0, 3, 1, 2)[high] = 0
-        deletions = _solve_near_identity(both).mT
+        # The columns of M₀⁻¹[Bᵢ, Uᵢ], with the clusters last, so that each step works on them all.
+        (k, m, p), inverse = self.scores.shape, np.linalg.inv(self.bread)
+        both = np.empty((p + 1, p, k, m))
+        rescaled = inverse / self._sizes[:, None] * self._scale.T[..., None, None]
+        np.matmul(rescaled, self._blocks.transpose(3, 0, 2, 1), out=both[:p].swapaxes(1, 2))
+        np.matmul(inverse, self.scores.mT, out=both[p].swapaxes(0, 1))
+        high = np.einsum("jlki,jlki->ki", both[:p], both[:p]) > 0.9
+        of_high = both[:, :, high].T
+        both[:, :, high] = 0
+        deletions = _solve_near_identity(both).transpose(1, 2, 0)
 
         rest, lost = np.eye(p) - of_high[..., :p], np.zeros((len(of_high), p, p))
         suspect = np.abs(np.linalg.det(rest)) < 1e-4
@@ -85,11 +83,12 @@ class GeneralEquation(EstimatingEquation):
 
 
 def _solve_near_identity(both: Floats) -> Floats:
-    """Solve a = Fa + u, given [F, u] as (k, p, p + 1, m), which is overwritten.
+    """Solve a = Fa + u, given the p + 1 columns of [F, u], which are overwritten.
 
     Gauss-Jordan elimination needs no pivoting when F is small, and beats one LAPACK call a cluster.
     """
-    for j in range(both.shape[1]):
-        row = both[:, j, j + 1 :] / (1 - both[:, j, j, None])
-        both[:, :, j + 1 :] += both[:, :, j, None] * row[:, None]
-    return both[:, :, -1]
+    for j, column in enumerate(both[:-1]):
+        pivot = 1 / (1 - column[j])
+        for later in both[j + 1 :]:
+            later += column * (later[j] * pivot)
+    return both[-1]

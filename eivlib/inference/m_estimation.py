@@ -14,7 +14,7 @@ import numpy as np
 from eivlib._input.equations import UserEquations
 from eivlib._input.regression import check_groups
 from eivlib._support.errors import FitError
-from eivlib._support.newton import Root, find_root
+from eivlib._support.solver.root import Root, find_root
 from eivlib._support.types import Floats, Integers
 from eivlib.inference.clusters import single_rows
 from eivlib.inference.general_equation import GeneralEquation
@@ -31,13 +31,22 @@ class MFit(SandwichFit):
 
     cov_kinds: ClassVar = ("md", "sandwich")
     cov_kind: str = "md"
-    _scores: Floats
-    _blocks: Floats
-    _scale: Floats
+    _scores: Floats  # (equations, k, m)
+    _blocks: Floats  # (parameters, equations, k, m)
+    _scale: Floats  # (parameters, k)
 
     def equation(self, which: Integers) -> GeneralEquation:
-        chosen = slice(None) if self.coef.ndim == 1 else which
-        return GeneralEquation(self._scores[chosen], self._blocks[chosen], self._scale[chosen])
+        scores, blocks = (
+            a if self.coef.ndim == 1 else a.take(which, axis=-2)
+            for a in (self._scores, self._blocks)
+        )
+        return GeneralEquation(
+            scores.transpose(1, 2, 0), blocks.transpose(2, 3, 1, 0), self._scale.T[which]
+        )
+
+    @property
+    def _entries_each(self) -> int:
+        return self.n_clusters * len(self.terms) ** 2 // 2
 
     @property
     def _cov_note(self) -> str:
@@ -84,8 +93,8 @@ def m_estimate(psi: Callable[..., Any], start: Mapping[str, Any], *, groups: Any
     Notes
     -----
     Derivatives are numerical, and their steps adapt to the units. Where the equations have
-    several roots, ``start`` decides which is found. A parameter inside an exponential may need a
-    start near its root, such as the logarithm of the mean, when the data are very large numbers.
+    several roots, start near the one that you want. If Newton's method fails from ``start``, each
+    equation in turn is solved for one parameter, and the search begins again from there.
 
     The default covariance (``"md"``) is Σaᵢaᵢᵀ for the one-step jackknife influences
     aᵢ = (M₀ − Bᵢ)⁻¹Uᵢ, with 2(Σaᵢ²)²/(m var(aᵢ²)) degrees of freedom, at most m − 1.
@@ -106,37 +115,42 @@ def m_estimate(psi: Callable[..., Any], start: Mapping[str, Any], *, groups: Any
         f = UserEquations(psi, start, groups)
         grouping = single_rows(f.n_rows) if groups is None else check_groups(groups, f.n_rows)
         root = find_root(f, f.start, f.at_start)
-        found = root.differences
-        blocks = grouping.sum(found.by_row)
-        blocks *= (-0.5 / found.steps.T)[:, None, :, None]
-    converged = root.solved & found.settled.all(axis=-1) & ~root.flat.any(axis=-1)
+        blocks = grouping.sum(root.differences.by_row)
+        blocks *= (-0.5 / root.differences.steps)[:, None, :, None]
+        theta, converged = root.theta + root.step, root.solved
     if not f.shape and not converged[0]:
         raise FitError(_why_not(root, np.array(f.terms)))
     return MFit(
         terms=tuple(f.terms),
-        coef=np.where(converged[:, None], root.theta, np.nan).reshape(*f.shape, -1),
+        coef=np.where(converged, theta, np.nan).T.reshape(*f.shape, -1),
         nobs=f.n_rows,
         converged=converged.reshape(f.shape) if f.shape else True,
         labelled=not f.shape,
         grouping=grouping,
-        _scores=grouping.sum(root.values).mT,
-        _blocks=blocks.transpose(2, 3, 1, 0),
+        _scores=grouping.sum(np.array(root.rows)),
+        _blocks=blocks,
         _scale=root.scale,
     )
 
 
 def _why_not(root: Root, terms: Any) -> str:
-    where = ", ".join(f"{t} = {value:.4g}" for t, value in zip(terms, root.theta[0], strict=True))
-    found, totals = root.differences, root.values[0].sum(axis=-1)
-    if root.flat.any() and np.all(totals**2 <= 1e-8 * np.sum(root.values[0] ** 2, axis=-1)):
-        names = ", ".join(terms[np.abs(root.flat[0]) > 0.01])
+    where = ", ".join(
+        f"{t} = {value:.4g}" for t, value in zip(terms, root.theta[:, 0], strict=True)
+    )
+    if root.stop.ran_off[0]:
+        return (
+            "The equations hold only as an estimate runs off to infinity, as under separation: "
+            f"the search was stopped at {where}. Remove a term that predicts the outcome perfectly."
+        )
+    if root.is_unidentified[0]:
+        names = ", ".join(terms[np.abs(root.flat[:, 0]) > 0.01])
         return (
             f"The equations do not identify {names}: the bread is singular at {where}. Remove a "
             "parameter or a repeated equation, centre covariates that are far from zero, or check "
             "that no estimate runs off to infinity."
         )
     causes = "They may have no root for these data, or one at infinity, or not identify a parameter"
-    if rough := ", ".join(terms[~found.settled[0]]):
+    if rough := ", ".join(terms[~root.differences.settled[:, 0]]):
         causes += f"; or psi is not differentiable in {rough}, as for a quantile"
     return (
         f"No root of the equations was found: the search stopped at {where}. {causes}. "

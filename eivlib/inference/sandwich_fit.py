@@ -63,6 +63,11 @@ class SandwichFit(Fit):
         return np.inf
 
     @property
+    def _entries_each(self) -> int:
+        """The size of one data set's working arrays, by which a batch is cut into chunks."""
+        return self.nobs * len(self.terms) // 2
+
+    @property
     def _cov_note(self) -> str:
         return COV_KINDS[self.cov_kind]
 
@@ -136,10 +141,9 @@ class SandwichFit(Fit):
         converged = np.ravel(self.converged)
         if not converged.any():
             raise ValueError("No data set of the batch could be fitted. Fit one alone to see why.")
-        entries = self.nobs * len(self.terms) // 2
         # A fitted data set stands in for each failed one, and its result is then blanked.
         which = np.where(converged, np.arange(converged.size), converged.argmax())
-        results = map_batch(function, which.shape, entries, which)
+        results = map_batch(function, which.shape, self._entries_each, which)
         results[~converged] = np.nan
         return results.reshape(self.coef.shape[:-1] + results.shape[1:])
 

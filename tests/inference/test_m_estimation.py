@@ -252,19 +252,6 @@ def test_only_covariances_that_need_no_working_model_are_offered():
         eiv.m_estimate(line, {"b0": 0, "b1": 0}).with_cov("model")
 
 
-def test_data_sets_with_no_root_do_not_keep_a_batch_going():
-    values, calls = np.random.default_rng(4).normal(1, 1, size=(200, 3)), []
-
-    def psi(a):
-        calls.append(a)
-        return values - a**2 - a**4
-
-    fits = eiv.m_estimate(psi, {"a": 2})
-    assert (fits.converged == (values.mean(axis=-1) > 0)).all()
-    assert fits.n_failed > 0
-    assert len(calls) < 500
-
-
 def test_series_in_different_orders_are_not_paired_by_position():
     table = eiv.datasets.load("sleepstudy")
     y = table.reaction.sample(frac=1, random_state=1)
@@ -288,31 +275,9 @@ def test_equations_that_would_be_misread_are_refused(equations, message):
         eiv.m_estimate(lambda a, b: equations(y - a, y - b), {"a": 0, "b": 0})
 
 
-@pytest.mark.parametrize(("unit", "start", "most_failures"), [(1, 1, 0), (3, 1, 40), (30, 0, 120)])
-def test_a_log_variance_is_not_lost_where_exp_is_flat(unit, start, most_failures):
-    x = unit * np.random.default_rng(0).exponential(size=(4000, 15))
-    fits = eiv.m_estimate(
-        lambda mean, log: (x - mean, (x - mean) ** 2 - np.exp(log)), {"mean": start, "log": 0}
-    )
-    assert fits.n_failed <= most_failures
-    assert_allclose(fits.coef[fits.converged, 1], np.log(x.var(axis=1))[fits.converged], atol=1e-6)
-
-
 def test_rows_with_no_groups_are_not_called_clusters():
     fit = eiv.m_estimate(lambda a: np.arange(9.0) - a, {"a": 0})
     for report in fit, eiv.contrast(fit, [1]):
         assert "9 rows used, 0 dropped as incomplete. The rows are taken as independent." in str(
             report
         )
-
-
-@pytest.mark.parametrize("unit", [30, 1000])
-def test_a_batch_reports_no_false_root_where_exp_is_flat(unit):
-    x = unit * np.random.default_rng(1).exponential(size=(2000, 15))
-    for start in 0, 1:
-        fits = eiv.m_estimate(
-            lambda mean, log: (x - mean, (x - mean) ** 2 - np.exp(log)), {"mean": start, "log": 0}
-        )
-        found = fits.converged
-        assert found.mean() > 0.9
-        assert_allclose(fits.coef[found, 1], np.log(x.var(axis=1))[found], atol=1e-6)

@@ -1,0 +1,109 @@
+"""Central differences whose steps find their own size, whatever the units of each parameter.
+
+The derivative is (f(θ + h) − f(θ − h))/2h. If h is too short, rounding hides the change; if it is
+too long, f bends, which shows as f(θ + h) − 2f(θ) + f(θ − h).
+"""
+
+from typing import Any
+
+import numpy as np
+
+from eivlib._support.solver.system import System, lengths, totals
+from eivlib._support.types import Floats
+
+# A step should change some equation by more than rounding could, and bend none of them.
+STEP, MOST_BEND, ROUNDING = 1e-5, 1e-4, 1e-12
+# One for each try. The last tries settle for less, since a kink may lie very near.
+LEAST_CHANGES = [1e-7] * 8 + [1e-10] * 4
+# Numerical derivatives cannot tell a larger condition number from infinity.
+SINGULAR = 1e9
+
+
+def first_steps(theta: Floats) -> Floats:
+    return STEP * np.where(theta == 0, 1, np.abs(theta))
+
+
+class Differences:
+    """f(θ + h) − f(θ − h), one parameter at a time, where f(θ) has these ``rows``.
+
+    The search for h starts at ``steps``. ``rough`` allows twice a one-sided difference instead.
+
+    Attributes
+    ----------
+    by_row
+        (parameters, equations, k, N). A rough one keeps only the last parameter's.
+    total, size
+        Its sum and its length over the rows, (equations, parameters, k).
+    steps, settled
+        h, and where it is a good step.
+    """
+
+    def __init__(
+        self, f: System, theta: Floats, rows: list[Floats], steps: Floats, *, rough: bool
+    ) -> None:
+        (p, k), self.lengths = theta.shape, lengths(rows)
+        self.by_row = np.empty((1 if rough else p, p, *rows[0].shape))
+        self.total, self.size = np.empty((2, p, p, k))
+        self.steps, self.settled = steps.copy(), np.zeros((p, k), dtype=bool)
+        undefined = ~np.isfinite(self.lengths).all(axis=0)
+        for j, step in enumerate(np.maximum(steps, 1e-11 * np.abs(theta))):
+            for least in LEAST_CHANGES:
+                self.steps[j] = (theta[j] + step) - theta[j]  # one that floats can take
+                factor = _better_step(*self._difference(f, j, theta, rows, rough), least)
+                self.settled[j] = factor == 1
+                if np.all(self.settled[j] | undefined):
+                    break
+                step = np.maximum(factor * self.steps[j], 1e-14 * np.abs(theta[j]))
+
+    def _difference(
+        self, f: System, j: int, theta: Floats, rows: list[Floats], rough: bool
+    ) -> tuple[Floats, Any]:
+        """Store parameter j's differences, and return its greatest change and bend, as shares."""
+        move, by_row = self.steps * np.eye(len(rows))[:, [j]], self.by_row[0 if rough else j]
+        for up, here, out in zip(f.rows(theta + move), rows, by_row, strict=True):
+            np.subtract(up, here, out=out)
+        self.size[:, j] = size = 2 * lengths(by_row)
+        change = np.where(size == 0, 0, size / (size + self.lengths)).max(axis=0)
+        if rough and np.all(change < 100 * STEP):
+            self.total[:, j] = 2 * totals(by_row)
+            return change, 0
+
+        bend = np.empty_like(size)
+        for e, down in enumerate(f.rows(theta - move)):
+            below = rows[e] - down
+            by_row[e] += below
+            below *= 2
+            below -= by_row[e]
+            bend[e] = lengths([below])
+        self.total[:, j] = totals(by_row)
+        return change, np.max(bend / (size + 1e-9 * self.lengths + 1e-300), axis=0)
+
+    def invert(self) -> tuple[Floats, Floats, Floats]:
+        """Return the Jacobian's inverse without flat directions, the flattest, and its sign."""
+        # The yardstick for a total is how much its rows change, before they cancel.
+        size = np.where(self.size < np.inf, self.size, 0) * np.sqrt(self.by_row.shape[-1])
+        across = size.sum(axis=1, keepdims=True) + 1e-150
+        down = np.sum(size / across, axis=0) + 1e-150
+        scaled = np.where((size > 0) & np.isfinite(self.total), self.total / across / down, 0).T
+
+        sign = np.linalg.slogdet(scaled).sign
+        inverse = np.linalg.inv(np.where(sign[:, None, None], scaled, np.eye(len(size))))
+        # This condition number is the same in all units.
+        condition = np.einsum("kij,ijk->k", np.abs(inverse), size / across / down)
+        flat = np.zeros_like(self.steps)
+        if (singular := (sign == 0) | ~(condition < SINGULAR)).any():
+            u, values, vt = np.linalg.svd(scaled[singular])
+            values[:, -1] = 0
+            values = np.where(values > 1 / SINGULAR, values, np.inf)
+            inverse[singular], flat[:, singular] = vt.mT / values[:, None] @ u.mT, u[..., -1].T
+        inverse = inverse.T.copy() * (2 * self.steps / down)[:, None] / across[:, 0]
+        return inverse, flat, np.where(singular, 0, sign)
+
+
+def _better_step(change: Floats, bend: Any, least_change: float) -> Floats:
+    """Return the factor by which to change a step, which is one if it is good."""
+    shrink = np.where(np.isfinite(bend), np.maximum(np.divide(STEP, bend), 1e-4), 1e-4)
+    grow = np.minimum(STEP / change, 1e6)
+    is_short = (change < least_change) & (bend < MOST_BEND / 100)
+    is_short |= (change < ROUNDING) & (bend < 1e-3)  # rounding looks like a bend
+    return np.where(is_short, grow, np.where(bend < MOST_BEND, 1, shrink))
