@@ -10,7 +10,7 @@ from eivlib._input.arrays import as_numbers
 from eivlib._input.labels import as_series, encode_labels
 from eivlib._support.batches import chunks, map_batch
 from eivlib._support.types import Floats, Integers
-from eivlib.inference.clusters import PIECE_ROWS, Grouping, group_rows
+from eivlib.inference.clusters import PIECE_ROWS, Grouping, group_rows, single_rows
 
 # A column counts as a combination of the earlier ones when less than this share of it is left.
 COLLINEAR = 1e-10
@@ -158,12 +158,19 @@ def _flatten(values: Floats, shape: tuple[int, ...], own_axes: int) -> Floats:
     return (values if shared else np.broadcast_to(values, shape + own)).reshape(-1, *own)
 
 
-def check_groups(groups: Any, n: int, time: Floats | None = None) -> Grouping:
-    """Return the grouping of n rows by their labels, for two clusters or more."""
+def require_groups(groups: Any) -> Any:
+    """Refuse None, for a model whose whole purpose is to allow for clusters."""
     if groups is None:
         raise ValueError(
             "groups is None. Say which cluster each row is in; with one row each, give their ids."
         )
+    return groups
+
+
+def check_groups(groups: Any, n: int, time: Floats | None = None) -> Grouping:
+    """Return the grouping of n rows by their labels. With none, each row is its own cluster."""
+    if groups is None:
+        return single_rows(n)
     codes, labels = encode_labels(groups, "groups")
     if len(codes) != n:
         raise ValueError(f"groups has {len(codes)} labels for {n} rows. Give one for each row.")

@@ -7,6 +7,7 @@ problem.py, and scoring.py finds its root.
 import warnings
 from typing import Any
 
+from eivlib._input.regression import require_groups
 from eivlib._support.batches import fit_batch
 from eivlib._support.errors import FitError
 from eivlib._support.types import Integers
@@ -101,7 +102,7 @@ def gee(
         term  estimate  conf_low  conf_high
     2  smoke       1.3      0.92       1.85
     """
-    roles = {"groups": groups, "time": time, "offset": offset, "exposure": exposure}
+    roles = {"groups": require_groups(groups), "time": time, "offset": offset, "exposure": exposure}
     roles |= {"weights": weights, "trials": trials}
     model = choose_model(family, link, k)
     fit = fit_under(corr, check_table(formula, data, model, event=event, **roles))
@@ -154,8 +155,8 @@ def gee_arrays(
     >>> fits.conf_int().shape
     (2000, 2, 2)
     """
-    per_row = {"groups": groups, "time": time, "offset": offset, "exposure": exposure}
-    per_row |= {"weights": weights, "trials": trials}
+    per_row = {"groups": require_groups(groups), "time": time, "offset": offset}
+    per_row |= {"exposure": exposure, "weights": weights, "trials": trials}
     return fit_under(corr, check_arrays(y, X, choose_model(family, link, k), **per_row))
 
 

@@ -151,13 +151,6 @@ class GEEFit(SandwichFit):
     def _long_tailed(self) -> bool:
         return self.df_rule == "default" and self.family not in ("gaussian", "binomial")
 
-    @property
-    def _cov_note(self) -> str:
-        note = super()._cov_note
-        return (
-            note.replace("df.", "df or, if fewer, the scores' own.") if self._long_tailed else note
-        )
-
     def predict(
         self,
         data: Any = None,

@@ -11,11 +11,11 @@ import numpy as np
 
 from eivlib._input.arrays import shared_index
 from eivlib._input.columns import column
+from eivlib._input.outcomes import total_offset
 from eivlib._input.regression import as_matrix
 from eivlib._support.batches import chunks
 from eivlib._support.printing import long_table
 from eivlib._support.types import Floats
-from eivlib.clustered.checks import total_offset
 from eivlib.inference.fit import t_limits
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from eivlib._input.regression import Regression, take
+from eivlib._input.regression import Regression, require_groups, take
 from eivlib._support.batches import fit_batch
 from eivlib._support.errors import FitError
 from eivlib._support.roots import minimise_on_grid
@@ -89,7 +89,7 @@ def random_intercept(y: Any, X: Any, *, groups: Any, reml: bool = True) -> Rando
     1378.2 960.5
     """
     check = check_table if isinstance(y, str) else check_arrays
-    checked = check(y, X, choose_model("gaussian", None, None), groups=groups)
+    checked = check(y, X, choose_model("gaussian", None, None), groups=require_groups(groups))
     data = checked.data
     _refuse_unidentified(data)
     k, working = len(data.usable), Exchangeable(data.grouping.clusters)

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from eivlib._support.types import Floats, Integers
+from eivlib._support.types import Floats
 from eivlib.inference.clusters import Clusters
 from eivlib.inference.sandwich import meat, sandwich
 from eivlib.inference.small_sample import POWERS, Leverage, empirical_df
@@ -22,11 +22,13 @@ class EstimatingEquation(ABC):
 
     ``scores`` is (k, m, p) and ``bread`` (k, p, p); ``basis`` (k, p, p) takes coefficients to the
     user's terms. Below, ``contrasts`` (c, p) are in the user's terms, and ``kind`` names one of
-    the corrections in ``POWERS``.
+    the corrections in ``POWERS``. If ``long_tailed``, a few clusters may dominate the scores, so
+    the degrees of freedom are at most those that the scores show.
     """
 
     scores: Floats
     basis: Floats
+    long_tailed: bool
 
     @property
     @abstractmethod
@@ -50,13 +52,21 @@ class EstimatingEquation(ABC):
     def rests_on(self, contrasts: Floats, kind: str) -> Any:
         """Mark (k, m, c) where a contrast cannot be estimated without that cluster."""
 
-    def df(self, contrasts: Floats, kind: str) -> Floats:
-        """Return each contrast's degrees of freedom, (k, c)."""
-        return empirical_df(self.influences(contrasts, kind).mT[..., None])
+    def df(self, contrasts: Floats, kind: str, *, joint: bool = False) -> Floats:
+        """Return each contrast's df (k, c), or those of their ``joint`` covariance (k,)."""
+        df = self.working_df(contrasts, kind, joint)
+        if not self.long_tailed:
+            return df
+        influences = self.influences(contrasts, kind)
+        return np.fmin(df, empirical_df(influences if joint else influences.mT[..., None]))
 
-    def joint_df(self, contrasts: Floats, kind: str) -> Floats:
-        """Return the degrees of freedom of the contrasts' whole covariance matrix, (k,)."""
-        return empirical_df(self.influences(contrasts, kind))
+    def working_df(self, contrasts: Floats, kind: str, joint: bool) -> Any:
+        """Return the degrees of freedom that a working model gives, or NaN if there is none."""
+        return np.nan
+
+    def drift(self, contrasts: Floats, kind: str) -> tuple[Any, Any]:
+        """Return how each variance depends on the value tested: see :class:`Combinations`."""
+        return 0, 0
 
     def sensitivity(self, contrasts: Floats) -> Floats:
         """Return M₀⁻ᵀCᵀ, (k, p, c): how far a unit of score moves each contrast."""
@@ -74,32 +84,35 @@ class EstimatingEquation(ABC):
         """Return M₀⁻¹, which is right only if the working covariance is."""
         return self.basis @ np.linalg.solve(self.bread, self.basis.mT)
 
-    def infer(
-        self, contrasts: Floats, kind: str, direct: Floats | None = None
-    ) -> tuple[Floats, Floats, Integers]:
-        """Return the contrasts' covariance (k, c, c) and degrees of freedom (k, c).
+    def infer(self, contrasts: Floats, kind: str, direct: Floats | None = None) -> Floats:
+        """Return the contrasts' covariance with four more rows, (k, c + 4, c).
 
-        The third result (k, c) is the cluster on which a contrast rests alone, or −1. ``direct``
-        (m, c) is what each cluster adds to a contrast other than through the coefficients.
+        These hold the degrees of freedom, the two parts of :meth:`drift`, and the cluster on which
+        a contrast rests alone, or −1. ``direct`` (m, c) is what each cluster adds to a contrast
+        other than through the coefficients.
         """
         (k, m, _), c = self.scores.shape, len(contrasts)
-        df, lone = np.full((k, c), np.inf), np.full((k, c), -1)
+        found = np.empty((k, c + 4, c))
+        cov, (df, tilt, bend, lone) = found[:, :c], found[:, c:].swapaxes(0, 1)
+        df[:], tilt[:], bend[:], lone[:] = np.inf, 0, 0, -1
         if kind not in POWERS:
-            cov = contrasts @ self.model_cov() @ contrasts.mT
-            return cov if direct is None else cov + meat(direct), df, lone
+            cov[:] = contrasts @ self.model_cov() @ contrasts.mT
+            cov += 0 if direct is None else meat(direct)
+            return found
 
         in_basis = contrasts @ self.basis
-        cov = in_basis @ sandwich(self.bread, meat(self.corrected_scores(kind))) @ in_basis.mT
+        cov[:] = in_basis @ sandwich(self.bread, meat(self.corrected_scores(kind))) @ in_basis.mT
         if direct is not None:
             direct = direct * (1 - 1 / m) ** POWERS[kind]  # in a mean, each leverage is 1/m
             shared = self.influences(contrasts, kind).mT @ direct
             cov += shared + shared.mT + meat(direct)
         if POWERS[kind]:
-            df = self.df(contrasts, kind)
+            df[:], (tilt[:], bend[:]) = self.df(contrasts, kind), self.drift(contrasts, kind)
         if (rests := self.rests_on(contrasts, kind)).any():
-            lone = np.where(rests.any(axis=1), rests.argmax(axis=1), -1)
-        unknown = np.where(lone < 0, 1, np.nan)
-        return cov * unknown[:, None] * unknown[..., None], df * unknown, lone
+            unknown = rests.any(axis=1)
+            cov[unknown] = cov.mT[unknown] = df[unknown] = np.nan
+            lone[unknown] = rests.argmax(axis=1)[unknown]
+        return found
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,9 +125,6 @@ class RegressionEquation(EstimatingEquation):
         (k, p, N), whitened, so that a cluster's Bᵢ is the cross product of its rows.
     bread_correction
         (k, p, p), subtracted from ΣBᵢ to give the bread.
-    long_tailed
-        Whether a few clusters may dominate the scores, which the working model cannot foresee.
-        The degrees of freedom are then at most those that the scores show.
     """
 
     design: Floats
@@ -168,10 +178,6 @@ class RegressionEquation(EstimatingEquation):
     def rests_on(self, contrasts: Floats, kind: str) -> Any:
         return self._leverage(kind).rests_on(self.directions(contrasts))
 
-    def df(self, contrasts: Floats, kind: str) -> Floats:
-        df = self._leverage(kind).satterthwaite_df(self.directions(contrasts))
-        return np.fmin(df, super().df(contrasts, kind)) if self.long_tailed else df
-
-    def joint_df(self, contrasts: Floats, kind: str) -> Floats:
-        df = self._leverage(kind).hotelling_df(self.directions(contrasts))
-        return np.fmin(df, super().joint_df(contrasts, kind)) if self.long_tailed else df
+    def working_df(self, contrasts: Floats, kind: str, joint: bool) -> Floats:
+        leverage, directions = self._leverage(kind), self.directions(contrasts)
+        return leverage.hotelling_df(directions) if joint else leverage.satterthwaite_df(directions)

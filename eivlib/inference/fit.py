@@ -24,9 +24,14 @@ def standard_errors(cov: Floats) -> Floats:
     return np.sqrt(np.maximum(np.diagonal(cov, axis1=-2, axis2=-1), 0))
 
 
+def t_quantile(df: Any, confidence_level: float) -> Any:
+    """Return the t of estimate ± t × SE. With ``df = inf`` the distribution is normal."""
+    return scipy.special.stdtrit(df, upper_probability(confidence_level))
+
+
 def t_limits(estimate: Any, std_error: Any, df: Any, confidence_level: float) -> Floats:
-    """Return estimate ± t × SE, shape (..., 2). With ``df = inf`` the distribution is normal."""
-    margin = scipy.special.stdtrit(df, upper_probability(confidence_level)) * std_error
+    """Return estimate ± t × SE, shape (..., 2)."""
+    margin = t_quantile(df, confidence_level) * std_error
     return np.stack([estimate - margin, estimate + margin], axis=-1)
 
 

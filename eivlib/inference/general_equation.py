@@ -23,6 +23,8 @@ class GeneralEquation(EstimatingEquation):
     It is kept in units in which each parameter's ``scale`` (k, p) and each equation are of size 1.
     """
 
+    long_tailed = True
+
     def __init__(self, scores: Floats, blocks: Floats, scale: Floats) -> None:
         total = bread(blocks) * scale[:, None]
         self._sizes, self._scale, self._blocks = np.abs(total).max(axis=-1), scale, blocks

@@ -16,7 +16,6 @@ from eivlib._input.regression import check_groups
 from eivlib._support.errors import FitError
 from eivlib._support.solver.root import Root, find_root
 from eivlib._support.types import Floats, Integers
-from eivlib.inference.clusters import single_rows
 from eivlib.inference.general_equation import GeneralEquation
 from eivlib.inference.sandwich_fit import SandwichFit
 
@@ -113,7 +112,7 @@ def m_estimate(psi: Callable[..., Any], start: Mapping[str, Any], *, groups: Any
     """
     with np.errstate(all="ignore"):  # the search tries values at which psi is not defined
         f = UserEquations(psi, start, groups)
-        grouping = single_rows(f.n_rows) if groups is None else check_groups(groups, f.n_rows)
+        grouping = check_groups(groups, f.n_rows)
         root = find_root(f, f.start, f.at_start)
         blocks = grouping.sum(root.differences.by_row)
         blocks *= (-0.5 / root.differences.steps)[:, None, :, None]

@@ -15,8 +15,9 @@ from eivlib._input.arrays import as_numbers, check_choice
 from eivlib._support.batches import map_batch
 from eivlib._support.types import Floats, Integers
 from eivlib.inference.clusters import Grouping
+from eivlib.inference.combinations import Combinations
 from eivlib.inference.equation import EstimatingEquation
-from eivlib.inference.fit import Fit, standard_errors
+from eivlib.inference.fit import Fit, t_quantile
 from eivlib.inference.sandwich import meat
 
 COV_KINDS = {
@@ -25,19 +26,10 @@ COV_KINDS = {
     "sandwich": "Uncorrected sandwich standard errors; 95% normal intervals.",
     "model": "Model-based standard errors and 95% intervals, which trust the covariance.",
 }
-
-
-@dataclass(frozen=True, eq=False)
-class Combinations:
-    """Combinations of coefficients: ``estimate`` and ``df`` (..., c), and ``cov`` (..., c, c)."""
-
-    estimate: Floats
-    cov: Floats
-    df: Floats
-
-    @property
-    def std_error(self) -> Floats:
-        return standard_errors(self.cov)
+UNBOUNDED = (
+    "A limit is infinite because the data cannot rule out that the readings are all error. More "
+    "second readings would bound it."
+)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -63,13 +55,24 @@ class SandwichFit(Fit):
         return np.inf
 
     @property
+    def _has_first_stage(self) -> bool:
+        return False
+
+    @property
+    def _long_tailed(self) -> bool:
+        return False
+
+    @property
     def _entries_each(self) -> int:
         """The size of one data set's working arrays, by which a batch is cut into chunks."""
         return self.nobs * len(self.terms) // 2
 
     @property
     def _cov_note(self) -> str:
-        return COV_KINDS[self.cov_kind]
+        note = COV_KINDS[self.cov_kind]
+        note = note.replace(" t intervals", " Fieller intervals") if self._has_first_stage else note
+        fewer = self._has_first_stage or self._long_tailed
+        return note.replace("df.", "df or, if fewer, the scores' own.") if fewer else note
 
     def with_cov(self, kind: str) -> Self:
         """Return the same estimates with another covariance, without refitting.
@@ -155,20 +158,16 @@ class SandwichFit(Fit):
         ``direct`` (m, c) is what each sorted cluster adds to an estimate with β held fixed, as
         when a prediction is averaged over the sample's own covariates. It sums to zero.
         """
-
-        def infer(equation: EstimatingEquation) -> Floats:
-            cov, df, lone = equation.infer(contrasts, self.cov_kind, direct)
-            return np.concatenate([cov, df[:, None], lone[:, None]], axis=1)
-
         c = len(contrasts)
-        blank = np.broadcast_to(np.nan, (*self.coef.shape[:-1], c + 2, c))
-        found = self.map_equations(infer) if np.any(self.converged) else blank
-        cov, df, lone = found[..., :-2, :], found[..., -2, :], found[..., -1, :]
+        found = np.broadcast_to(np.nan, (*self.coef.shape[:-1], c + 4, c))
+        if np.any(self.converged):
+            found = self.map_equations(lambda e: e.infer(contrasts, self.cov_kind, direct))
+        cov, (df, tilt, bend, lone) = found[..., :c, :], np.moveaxis(found[..., c:, :], -2, 0)
         if self.cov_kind == "model":
             df = np.minimum(df, np.expand_dims(self._model_df, -1))
         cautions = []
         if lone.ndim == 1:
-            for cluster in np.unique(lone[lone >= 0]):
+            for cluster in sorted(set(lone[lone >= 0])):
                 affected = ", ".join(dict.fromkeys(np.array(names)[lone == cluster]))
                 cautions.append(
                     f"No standard error for {affected}: the estimate rests on cluster "
@@ -176,7 +175,7 @@ class SandwichFit(Fit):
                     "how clusters vary."
                 )
                 warnings.warn(cautions[-1], stacklevel=2)
-        return Combinations(self.coef @ contrasts.T, cov, df), cautions
+        return Combinations(self.coef @ contrasts.T, cov, df, tilt, bend), cautions
 
     @cached_property
     def _of_terms(self) -> tuple[Combinations, list[str]]:
@@ -190,6 +189,14 @@ class SandwichFit(Fit):
     def _df(self) -> Floats:
         return self._of_terms[0].df
 
+    @property
+    def _statistic(self) -> Floats:
+        return self._of_terms[0].statistic
+
+    def _limits(self, confidence_level: float) -> Floats:
+        t = t_quantile(self._df, confidence_level)
+        return self.coef[..., None] + self._of_terms[0].margins(t)
+
     def _rows_note(self, detail: str = "") -> str:
         """Count the rows used and dropped, or a batch's failures, and the clusters."""
         clusters = f"{self.n_clusters} clusters{detail}."
@@ -201,5 +208,7 @@ class SandwichFit(Fit):
         sizes = self.grouping.clusters.sizes
         span = f"{sizes[0]}" if sizes[0] == sizes[-1] else f"{sizes[0]} to {sizes[-1]}"
         rows = self._rows_note(f" of size {span}")
-        cautions = self._of_terms[1] if self.coef.ndim == 1 else []
-        return [rows, self._cov_note, *cautions]
+        if self.coef.ndim > 1:
+            return [rows, self._cov_note]
+        unbounded = [UNBOUNDED] if np.isinf(self._limits(0.95)).any() else []
+        return [rows, self._cov_note, *self._of_terms[1], *unbounded]

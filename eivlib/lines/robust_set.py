@@ -12,7 +12,7 @@ import numpy as np
 from eivlib._support.batches import chunks, map_batch
 from eivlib._support.roots import regula_falsi
 from eivlib._support.types import Floats
-from eivlib.inference.fit import two_sided_p_value
+from eivlib.inference.fit import t_quantile, two_sided_p_value
 from eivlib.lines import slope_sets as geometry
 from eivlib.lines.sample import Sample, sum_of_products
 from eivlib.lines.slope_sets import Axes
@@ -67,7 +67,7 @@ class _Test:
 
     def arc(self, confidence_level: float) -> Floats:
         """Return the slopes on either side of the estimate at which |T| reaches t."""
-        t = geometry.critical_t(self.n, confidence_level)
+        t = t_quantile(self.n - 2, confidence_level)
         informative = self.no_signal_p_value < 1 - confidence_level
         todo = np.flatnonzero(informative & (self.at_zero > 0))
         null = self.trial(0.0)

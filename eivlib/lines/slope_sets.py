@@ -10,10 +10,9 @@ slope is that of equation (6.4), T² = W sin²2(ψ − ψ̂).
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy
 
-from eivlib._input.arrays import upper_probability
 from eivlib._support.types import Floats
+from eivlib.inference.fit import t_quantile
 from eivlib.lines.sample import Sample
 from eivlib.lines.stages import error_shares
 
@@ -84,10 +83,6 @@ def no_signal_p_value(signal: Floats, df: int) -> Floats:
     return np.exp(-df / 2 * np.log1p(signal / df))
 
 
-def critical_t(n: int, confidence_level: float) -> float:
-    return scipy.special.stdtrit(n - 2, upper_probability(confidence_level))
-
-
 def wald_std_error(axes: Axes, n: int) -> Floats:
     """Return (1 + λβ̂₁²)/(2√(λW)), the slope's large-sample SE under normal errors."""
     spread = (axes.share_y + axes.share_x * axes.slope**2) * axes.short / axes.long
@@ -95,7 +90,7 @@ def wald_std_error(axes: Axes, n: int) -> Floats:
 
 
 def _principal_arc(axes: Axes, n: int, confidence_level: float) -> Floats:
-    lean = critical_t(n, confidence_level) / np.sqrt(n - 2)
+    lean = t_quantile(n - 2, confidence_level) / np.sqrt(n - 2)
     tilt = tilt_for(axes.aspect, np.asarray(lean))
     arc = np.stack([slope_at(axes, -tilt), slope_at(axes, tilt)], axis=-1)
     arc[greatest_lean(axes.aspect) <= lean] = WHOLE_LINE

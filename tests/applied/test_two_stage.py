@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
+from scipy import stats
 from scipy.special import expit
 
 import eivlib as eiv
@@ -118,12 +119,54 @@ def draw(reliability, n, duplicates, replicates=1000):
     return rng, true, np.stack([np.ones_like(true), readings[..., 0]], axis=-1), readings
 
 
-@pytest.mark.parametrize(("reliability", "goal"), [(0.8, 0.94), (0.5, 0.91)])
-def test_replicates_on_a_subsample_cover(reliability, goal):
+@pytest.mark.parametrize("reliability", [0.8, 0.5])
+def test_replicates_on_a_subsample_cover(reliability):
     rng, true, X, readings = draw(reliability, 1000, 50)
     fits = eiv.corrected_ols_arrays(rng.normal(true), X, replicates={1: readings})
     found = coverage(fits.conf_int()[:, 1], 1)
-    assert goal - 3 * found.mc_error < found.value < 0.98
+    assert abs(found.value - 0.95) < 3 * found.mc_error
+
+
+def test_a_calibrated_slope_has_fiellers_limits_for_a_ratio_of_two_slopes(study):
+    X, seen = sm.add_constant(study[["x1", "age"]].to_numpy()), study.x2.notna().to_numpy()
+
+    def slope_and_influences(y, rows):  # HC2, which is what Kauermann-Carroll is for single rows
+        fit, influences = sm.OLS(y[rows], X[rows]).fit(), np.zeros(450)
+        residuals = fit.resid / np.sqrt(1 - fit.get_influence().hat_matrix_diag)
+        influences[rows] = np.linalg.pinv(X[rows])[1] * residuals
+        return fit.params[1], influences
+
+    top, a = slope_and_influences(study.gaussian.to_numpy(), slice(None))
+    bottom, b = slope_and_influences(study.x2.to_numpy(), seen)
+    row = calibrated(study).tidy().iloc[1]
+    t2 = stats.t.ppf(0.975, row.df) ** 2
+    quadratic = [bottom**2 - t2 * b @ b, 2 * (t2 * a @ b - top * bottom), top**2 - t2 * a @ a]
+    assert_allclose([row.conf_low, row.conf_high], np.sort(np.roots(quadratic)), rtol=1e-7)
+    assert_allclose(row.statistic, top / np.sqrt(a @ a), rtol=1e-7)
+
+
+@pytest.mark.parametrize("fit_of", [pooled, calibrated])
+def test_every_report_gives_the_same_fieller_limits_and_test(study, fit_of):
+    fit = fit_of(study)
+    table, columns = fit.tidy(), ["conf_low", "conf_high", "p_value"]
+    assert_allclose(eiv.contrast(fit, np.eye(3)).table[columns], table[columns])
+    assert_allclose(eiv.term_tests(fit).table.p_value, table.p_value[1:])
+    at_its_p_value = fit.conf_int(confidence_level=1 - table.p_value[2]).loc["age"]
+    assert at_its_p_value.abs().min() < 1e-9
+    assert "Fieller" in str(fit)
+    assert_allclose(fit.with_cov("sandwich").conf_int().mean(axis=1), fit.params)
+
+
+def test_a_limit_is_infinite_when_the_readings_may_be_all_error():
+    rng, true, X, readings = draw(0.3, 300, 30)
+    y = rng.normal(true)
+    fits = eiv.corrected_ols_arrays(y, X, replicates={1: readings})
+    low, high = fits.conf_int()[fits.converged, 1].T
+    assert (np.isposinf(high) & (low > 0)).any()
+    assert ((low > 0) == (fits.pvalues[fits.converged, 1] < 0.05)).all()
+    i = np.isinf(fits.conf_int()[:, 1, 1]).argmax()
+    one = eiv.corrected_ols_arrays(y[i], X[i], replicates={1: readings[i]})
+    assert "A limit is infinite" in str(one)
 
 
 def test_a_calibrated_logistic_slope_covers():

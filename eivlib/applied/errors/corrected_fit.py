@@ -67,15 +67,18 @@ class CorrectedFit(SandwichFit):
         scores = clusters.sum(design * residual).mT + restored
         design = np.broadcast_to(design, (len(which), *design.shape[1:]))
         last = RegressionEquation(design, scores, basis, clusters, _correction(rows, shares))
-        earlier = [
-            (
-                self._variance_stage(given, which),
-                _correction(rows[:, [i]], shares[:, [i]]) @ beta[..., None],
-            )
-            for i, given in enumerate(self.stated)
+        pulls = rows.mT * shares.sum(axis=-1)[:, None]
+        earlier = {
+            j: (self._variance_stage(given, which), pulls[..., [i]])
+            for i, (j, given) in enumerate(zip(self.noisy, self.stated, strict=True))
             if given.argument == "replicates"
-        ]
-        return TwoStageEquation(last, earlier) if earlier else last
+        }
+        coef = self.coef.reshape(-1, len(self.terms))[which]
+        return TwoStageEquation(last, earlier, coef) if earlier else last
+
+    @property
+    def _has_first_stage(self) -> bool:
+        return any(given.argument == "replicates" for given in self.stated)
 
     def _variance_stage(self, given: Stated, which: Integers) -> RegressionEquation:
         """Return the equation for σδ², as a multiple of its estimate."""
@@ -114,7 +117,6 @@ def fit_corrected(
     y: Floats, X: Floats, terms: tuple[str, ...] | None, placed: dict[int, Stated], groups: Any
 ) -> CorrectedFit:
     """Solve the corrected equation on complete rows. ``placed`` is keyed by position in X."""
-    groups = np.arange(X.shape[-2]) if groups is None else groups
     batch = np.broadcast_shapes(
         *(np.shape(s.value)[:-1] for s in placed.values() if s.argument == "error_variance")
     )

@@ -76,7 +76,7 @@ def corrected_ols(
 
     Standard errors are those of :func:`gee`, with leverage from the uncorrected XᵢᵀXᵢ. They allow
     for estimating the variance, from ``replicates`` or row by row, but take a stated number as
-    exact.
+    exact. With ``replicates`` the limits are Fieller's, as in :func:`regression_calibration`.
 
     Errors may be correlated within a cluster. A covariate that is read once for a whole cluster
     needs nothing special but ``groups``: give the variance of that one reading. Its correction

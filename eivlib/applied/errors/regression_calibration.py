@@ -12,13 +12,15 @@ from typing import Any, ClassVar
 import numpy as np
 
 from eivlib._input.arrays import as_numbers, shared_index
-from eivlib._input.design import Design, build_design
-from eivlib._input.regression import Regression, as_matrix, take
+from eivlib._input.design import Design
+from eivlib._input.regression import Regression, take
 from eivlib._support.batches import fit_batch
 from eivlib._support.errors import FitError
 from eivlib._support.types import Floats, Integers
 from eivlib.applied.errors.stated_errors import as_dict, check_used_once, plain_term, position
-from eivlib.clustered.gee import gee_arrays
+from eivlib.clustered.checks import Checked, check_arrays, check_table
+from eivlib.clustered.families import choose_model
+from eivlib.clustered.gee import fit_under
 from eivlib.clustered.gee_fit import GEEFit
 from eivlib.inference.equation import RegressionEquation
 from eivlib.inference.sandwich_fit import SandwichFit
@@ -73,12 +75,16 @@ class CalibratedFit(SandwichFit):
         naive, beta = self.naive.equation(which), self.coef.reshape(-1, len(self.terms))[which]
         # A change dγ in x's calibration moves β̂ as a change of −dγ βₓ in β̂* would.
         pull = -naive.bread @ np.linalg.inv(naive.basis)
-        earlier = [
-            (_calibrate(self.data, reference, which)[1], pull * beta[:, j, None, None])
+        earlier = {
+            j: (_calibrate(self.data, reference, which)[1], pull)
             for j, reference in self._references.items()
-        ]
+        }
         last = replace(naive, basis=np.linalg.solve(self._gamma[which], naive.basis))
-        return TwoStageEquation(last, earlier)
+        return TwoStageEquation(last, earlier, beta)
+
+    @property
+    def _has_first_stage(self) -> bool:
+        return True
 
     def _check_exponentiable(self) -> None:
         self.naive._check_exponentiable()
@@ -154,7 +160,9 @@ def regression_calibration(
     If E(ξ | x, z) is linear, the method is consistent for a linear model, and for a log-linear
     model's slopes when the spread of ξ about the calibration is the same for all. For a logistic
     model it is an approximation, which understates a large effect. The standard errors are the
-    corrected sandwich of both stages together.
+    corrected sandwich of both stages together. The estimate is a ratio, so its limits are
+    Fieller's: they reach further from zero than towards it, and one may be infinite.
+    ``with_cov("sandwich")`` gives the symmetric Wald interval.
 
     Examples
     --------
@@ -169,30 +177,35 @@ def regression_calibration(
     >>> print(f"naive {fit.naive.params['day1']:.2f}, corrected {fit.params['day1']:.2f}")
     naive 0.49, corrected 1.14
     """
-    import pandas as pd
-
     against = as_dict(against, "against", "{'day1': 'day2'}")
     roles: dict[str, Any] = {"groups": groups, "offset": offset, "exposure": exposure}
-    y, X, design = build_design(formula, data, event=event, partial=against.values(), **roles)
+    model = choose_model(family, link, None)
+    checked = check_table(formula, data, model, event=event, partial=against.values(), **roles)
+    design = checked.design
+    assert design is not None
     hint = ", or check that against has the form {reading: reference}"
     check_used_once(list(against.values()), design, "reference", hint)
     placed = {plain_term(name, design): design.partial[other] for name, other in against.items()}
-    named = pd.DataFrame(X, columns=design.terms)
-    fit = _fit(y, named, placed, family=family, link=link, **design.columns)
-    facts: dict[str, Any] = {"design": design, "n_dropped": design.n_dropped, "labelled": True}
-    return replace(fit, naive=replace(fit.naive, **facts), **facts)
+    return _fit(checked, placed)
 
 
 def regression_calibration_arrays(
-    y: Any, X: Any, *, family: str, against: Mapping[Any, Any], groups: Any = None, **options: Any
+    y: Any,
+    X: Any,
+    *,
+    family: str,
+    against: Mapping[Any, Any],
+    groups: Any = None,
+    link: str | None = None,
+    offset: Any = None,
+    exposure: Any = None,
 ) -> CalibratedFit:
     """Fit :func:`regression_calibration` to arrays: one data set, or a batch.
 
     Parameters
     ----------
-    y, X, groups, family, options
-        As for :func:`gee_arrays`, without ``corr``. X must include a column of ones, and the rows
-        must be complete.
+    y, X, groups, family, link, offset, exposure
+        As for :func:`gee_arrays`. X must include a column of ones, and the rows must be complete.
     against
         Keyed by a column's position in X, from 0, or by its name if X is a table. Each reference
         has shape (..., N), with NaN outside the substudy.
@@ -214,14 +227,16 @@ def regression_calibration_arrays(
     """
     against = as_dict(against, "against", "{1: reference}")
     shared_index(y=y, X=X, **{f"against[{key!r}]": values for key, values in against.items()})
-    matrix, terms = as_matrix(X, "X")
-    placed = {position(key, terms, matrix.shape[-1]): values for key, values in against.items()}
-    return _fit(y, X, placed, family=family, groups=groups, **options)
+    per_row = {"groups": groups, "offset": offset, "exposure": exposure}
+    checked = check_arrays(y, X, choose_model(family, link, None), **per_row)
+    if checked.n_dropped:
+        raise ValueError(f"{checked.n_dropped} rows of y or X are incomplete. Drop them first.")
+    p, names = len(checked.data.terms), checked.data.terms if hasattr(X, "columns") else None
+    return _fit(checked, {position(key, names, p): values for key, values in against.items()})
 
 
-def _fit(y: Any, X: Any, placed: dict[int, Any], groups: Any = None, **model: Any) -> CalibratedFit:
-    groups = np.arange(np.shape(y)[-1]) if groups is None else groups
-    naive = gee_arrays(y, X, groups=groups, corr="independence", **model)
+def _fit(checked: Checked, placed: dict[int, Any]) -> CalibratedFit:
+    naive = fit_under("independence", checked)
     data, (k, p) = naive.data, (len(naive.data.usable), len(naive.terms))
     references = {j: _check_reference(values, naive, j) for j, values in placed.items()}
     # The design is orthonormal, so this is the share of a column of ones that it reproduces.
@@ -252,6 +267,9 @@ def _fit(y: Any, X: Any, placed: dict[int, Any], groups: Any = None, **model: An
         nobs=naive.nobs,
         converged=converged.reshape(data.shape) if data.shape else True,
         grouping=naive.grouping,
+        n_dropped=naive.n_dropped,
+        labelled=naive.labelled,
+        design=naive.design,
         naive=naive,
         _references=references,
         _gamma=gamma,
@@ -278,8 +296,6 @@ def _calibrate(
 def _check_reference(values: Any, naive: GEEFit, j: int) -> Floats:
     name = f"the reference for {naive.terms[j]}"
     values, shape = as_numbers(values, name), (*naive.data.shape, naive.nobs)
-    if naive.n_dropped:
-        raise ValueError(f"{naive.n_dropped} rows of y or X are incomplete. Drop them first.")
     if values.shape not in (shape, shape[-1:]):
         raise ValueError(
             f"{name} has shape {values.shape}. Give {shape}, with NaN outside the substudy."

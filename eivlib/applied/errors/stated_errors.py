@@ -62,10 +62,12 @@ def gather(**arguments: Any) -> dict[Any, Stated]:
 def of_replicates(readings: Floats) -> tuple[Floats, Stated]:
     """Return each row's mean, and its spread, from readings (..., N, replicates) with gaps."""
     readings = np.moveaxis(readings, -1, 0).copy()  # a short last axis is slow to sum over
-    count = np.isfinite(readings).sum(axis=0)
-    mean = np.nansum(readings, axis=0) / np.where(count, count, np.nan)
-    squares = np.nansum((readings - mean) ** 2, axis=0)
-    return mean, Stated("replicates", squares, count)
+    missing = np.isnan(readings)
+    readings[missing], count = 0, len(readings) - missing.sum(axis=0)
+    mean = readings.sum(axis=0) / np.where(count, count, np.nan)
+    readings -= mean
+    readings[missing] = 0
+    return mean, Stated("replicates", np.einsum("i...,i...->...", readings, readings), count)
 
 
 def with_means(data: Any, replicates: Mapping[str, Any]) -> Any:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
 from typing import Any
 
@@ -26,7 +26,7 @@ from eivlib.applied.trials.settings import (
     combinations,
     setting_notes,
 )
-from eivlib.inference.fit import is_logarithm, t_limits, two_sided_p_value
+from eivlib.inference.fit import is_logarithm, t_quantile, two_sided_p_value
 from eivlib.inference.sandwich_fit import SandwichFit
 
 RATIOS = {"logit": "odds ratio", "log": "mean ratio", "cloglog": "hazard ratio"}
@@ -226,15 +226,14 @@ def _infer(
     direct = (differences.direct.T * free).T
     found, cautions = fit.combine_named(matrix, names, direct.T)
     df = np.where(free, found.df, np.inf)
-    with np.errstate(all="ignore"):
-        t = estimate / found.std_error
-    p, limits = two_sided_p_value(t, df), t_limits(estimate, found.std_error, df, confidence_level)
+    found = replace(found, estimate=estimate)
+    t, critical = found.statistic, t_quantile(df, confidence_level)
+    p = two_sided_p_value(t, df)
     if adjust is not None and free.any():
         family = t[..., free], df[..., free], found.cov[..., free, :][..., free]
-        p[..., free], critical = adjusted(*family, adjust, confidence_level)
-        margin = (critical * found.std_error[..., free])[..., None]
-        limits[..., free, :] = estimate[..., free, None] + margin * [-1, 1]
+        p[..., free], critical[..., free] = adjusted(*family, adjust, confidence_level)
         notes.append(ADJUSTMENTS[adjust].format(free.sum()))
+    limits = estimate[..., None] + found.margins(critical)
 
     notes += [*fit_notes(fit, confidence_level), *cautions]
     if fields["is_ratio"]:

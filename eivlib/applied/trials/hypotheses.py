@@ -247,8 +247,10 @@ def _tests(fit: SandwichFit, hypotheses: dict[str, tuple[Floats, Floats]]) -> di
         rows = np.flatnonzero(names == name)
         nu = found.df[..., rows[0]]
         if len(rows) > 1 and fit.cov_kind in ("kc", "md"):
-            nu = fit.map_equations(lambda e, C=matrix[rows]: e.joint_df(C, fit.cov_kind))
+            nu = fit.map_equations(lambda e, C=matrix[rows]: e.df(C, fit.cov_kind, joint=True))
         cov = found.cov[..., rows[:, None], rows]
+        if len(rows) == 1 and np.any(found.bend):  # the variance at zero, as for its t test
+            cov = ((found.estimate / found.statistic) ** 2)[..., rows, None]
         own = [text for text in cautions if np.isnan(cov).any() and name in text]
         tests[name] = _hotelling(name, found.estimate[..., rows], cov, nu, fit.cov_kind, own)
     return tests

@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 
 from eivlib._input.columns import as_names
+from eivlib._input.outcomes import total_offset
 from eivlib.applied.trials.averaging import Averages, Population, formula_of
 from eivlib.applied.trials.estimates import Estimates, fit_notes, row_names
 from eivlib.applied.trials.ordinal import OrdinalFit
 from eivlib.applied.trials.settings import Values, choose_values, combinations, setting_notes
-from eivlib.clustered.checks import total_offset
 from eivlib.clustered.families import LINKS, Link
 from eivlib.clustered.gee_fit import GEEFit
-from eivlib.inference.fit import t_limits
+from eivlib.inference.fit import t_quantile
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -112,7 +112,8 @@ def marginal_means(
 
     scale = _interval_scale(fit)
     centre = scale.g(means.estimate)
-    spread = found.std_error / scale.inverse(centre)[1]
+    margins = found.margins(t_quantile(found.df, confidence_level))
+    margins /= scale.inverse(centre)[1][:, None]
     if scale.name != "identity":
         notes.append(f"Intervals are built on the {scale.name} scale.")
     return MarginalMeans(
@@ -123,7 +124,7 @@ def marginal_means(
         estimate=means.estimate,
         std_error=found.std_error,
         df=found.df,
-        limits=scale.inverse(t_limits(centre, spread, found.df, confidence_level))[0],
+        limits=scale.inverse(centre[:, None] + margins)[0],
         matrix=means.gradient,
         confidence_level=confidence_level,
     )

@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from eivlib._input.design import Design, build_design
-from eivlib._input.regression import Regression, check_regression
+from eivlib._input.regression import Regression, check_regression, require_groups
 from eivlib._support.errors import FitError
 from eivlib._support.types import Floats, Integers
 from eivlib.clustered.families import LINKS
@@ -132,7 +132,7 @@ def ordinal_gee(formula: str, data: Any, *, groups: str) -> OrdinalFit:
     """
     import pandas as pd
 
-    y, X, design = build_design(formula, data, ordinal=True, groups=groups)
+    y, X, design = build_design(formula, data, ordinal=True, groups=require_groups(groups))
     rows = check_regression(y, X, design.columns.get("groups"), terms=design.terms)
     _check_model(design)
 

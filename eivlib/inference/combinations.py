@@ -1,0 +1,51 @@
+"""Estimates of combinations Cβ, with their tests and confidence limits.
+
+An interval holds each value, estimate + x, that a t test does not reject: x² ≤ t²V(x). Usually V is
+the squared standard error, and the interval is symmetric. But a correction for measurement error
+divides by an estimate, so V depends on the value that is tested. That gives Fieller's limits.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from eivlib._support.types import Floats
+from eivlib.inference.fit import standard_errors
+
+
+@dataclass(frozen=True, eq=False)
+class Combinations:
+    """``estimate`` and ``df`` are (..., c), and ``cov`` is (..., c, c).
+
+    V(x) = SE² + 2 ``tilt`` x + ``bend`` x², where both are zero unless there was a first stage.
+    """
+
+    estimate: Floats
+    cov: Floats
+    df: Floats
+    tilt: Floats
+    bend: Floats
+
+    @property
+    def std_error(self) -> Floats:
+        return standard_errors(self.cov)
+
+    @property
+    def statistic(self) -> Floats:
+        """The t statistic for a value of zero."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            x, variance = -self.estimate, self.std_error**2
+            # |t| peaks at this distance. What lies beyond is a second ray, outside the interval.
+            x = np.where(variance + self.tilt * x < 0, -variance / self.tilt, x)
+            return -x / np.sqrt(variance + 2 * self.tilt * x + self.bend * x**2)
+
+    def margins(self, t: Any) -> Floats:
+        """Return the roots x of x² = t²V(x) on each side of zero, (..., c, 2), or ±∞ if none."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            plain = t * self.std_error
+            lean = np.where(self.tilt == 0, 0, t * self.tilt / self.std_error)
+            square = lean**2 + 1 - t**2 * self.bend
+            shrink = np.sqrt(square)[..., None] + lean[..., None] * [1, -1]
+            shrink = np.where((square < 0)[..., None], 0, np.maximum(shrink, 0))
+            return plain[..., None] * [-1, 1] / shrink
