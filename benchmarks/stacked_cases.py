@@ -13,6 +13,8 @@ from benchmarks.clustered_cases import LOOPED, tidied, with_plain_errors
 from benchmarks.harness import Case, Peer, in_python
 
 START = {"a": 0, "b": 0, "c": 0}
+# A batch takes as long as its hardest data set, so one batch would be a matter of luck.
+BATCHES = 5
 
 
 def line_and_variance(x: Any, z: Any, y: Any) -> Callable[..., Any]:
@@ -51,21 +53,26 @@ def solved(psi: Callable[..., Any], kind: str) -> Any:
     return fit
 
 
+def first_of_all_solved(batches: list[Callable[..., Any]]) -> Any:
+    first, *_ = (solved(psi, "md") for psi in batches)
+    return first
+
+
+def draw(seed: int, *shape: int) -> Any:
+    x, z, noise = np.random.default_rng(seed).normal(size=(3, *shape))
+    return np.array([x, z, noise + 1 + x / 2])
+
+
 def m_estimate_cases() -> Iterator[Case]:
     for name, model in ("line and variance", line_and_variance), ("logistic", logistic):
-        batch, large = (
-            np.random.default_rng(1).normal(size=(3, *n)) for n in [(2000, 30), (10**5,)]
-        )
-        for columns in batch, large:
-            columns[2] += 1 + columns[0] / 2
+        batches, large = [draw(seed, 2000, 30) for seed in range(1, BATCHES + 1)], draw(1, 10**5)
         # A logistic data set may have no root. eivlib is timed on it too, and the loop is not.
-        have_root = batch[:, solved(model(*batch), "md").converged]
-        loop = in_python(
-            "delicatessen", partial(delicatessen_loop, model, have_root), times=2000 / LOOPED
-        )
+        have_root = batches[0][:, solved(model(*batches[0]), "md").converged]
+        in_a_loop = partial(delicatessen_loop, model, have_root)
+        loop = in_python("delicatessen", in_a_loop, times=BATCHES * 2000 / LOOPED)
         yield Case(
-            f"`m_estimate`, {name}, 2,000 replicates of 30",
-            partial(solved, model(*batch), "md"),
+            f"`m_estimate`, {name}, {BATCHES} batches of 2,000 replicates of 30",
+            partial(first_of_all_solved, [model(*batch) for batch in batches]),
             lambda fits: (fits.params[fits.converged][:LOOPED], fits.bse[fits.converged][:LOOPED]),
             (Peer("delicatessen", loop, 20),),
         )
@@ -76,6 +83,11 @@ def m_estimate_cases() -> Iterator[Case]:
             with_plain_errors,
             (Peer("delicatessen", one, 1.5),),
         )
+
+
+def plain(fit: Any) -> Any:
+    fit.with_cov("sandwich").conf_int()
+    return fit
 
 
 def two_stage_cases(n: int) -> Iterator[Case]:
@@ -98,24 +110,37 @@ def two_stage_cases(n: int) -> Iterator[Case]:
         return e, filled * e, z * e, d, x * d, z * d
 
     replicates, against = {"replicates": {"mean": ["x", "x2"]}}, {"against": {"x": "x2"}}
+    pooled = in_python("delicatessen", partial(delicatessen, corrected, [0] * 4))
     yield Case(
         f"`corrected_ols`, replicates, n = {n:,}",
         partial(tidied, eiv.corrected_ols, "y ~ mean + z", data, **replicates),
         with_plain_errors,
-        (
-            Peer(
-                "delicatessen", in_python("delicatessen", partial(delicatessen, corrected, [0] * 4))
-            ),
-        ),
+        (Peer("delicatessen", pooled),),
     )
-    by_hand = partial(delicatessen, calibrated, [0, 0, 0, 0, 1, 0])
+    by_hand = in_python("delicatessen", partial(delicatessen, calibrated, [0, 0, 0, 0, 1, 0]))
     yield Case(
         f"`regression_calibration`, logistic, n = {n:,}",
         partial(
             tidied, eiv.regression_calibration, "event ~ x + z", data, family="binomial", **against
         ),
         with_plain_errors,
-        (Peer("delicatessen", in_python("delicatessen", by_hand)),),
+        (Peer("delicatessen", by_hand),),
+    )
+
+    # The work that the peer does: no table, and no small-sample correction.
+    X, readings = np.column_stack([np.ones(n), x, z]), data[["x", "x2"]].to_numpy()
+    yield Case(
+        f"`corrected_ols_arrays`, replicates, sandwich, n = {n:,}",
+        lambda: plain(eiv.corrected_ols_arrays(y, X, replicates={1: readings})),
+        with_plain_errors,
+        (Peer("delicatessen", pooled),),
+    )
+    model: dict[str, Any] = {"family": "binomial", "against": {1: readings[:, 1]}}
+    yield Case(
+        f"`regression_calibration_arrays`, sandwich, n = {n:,}",
+        lambda: plain(eiv.regression_calibration_arrays(event, X, **model)),
+        with_plain_errors,
+        (Peer("delicatessen", by_hand),),
     )
 
 

@@ -169,8 +169,9 @@ def build_design(
         for table in outcomes, predictors, columns:
             table.update({k: v[complete].reset_index(drop=True) for k, v in table.items()})
 
-    index = range(len(rows))
-    frame = pd.DataFrame({k: levels_seen(v, k, uses[k]) for k, v in predictors.items()}, index)
+    index = pd.RangeIndex(len(rows))
+    seen = {name: levels_seen(values, name, uses[name]) for name, values in predictors.items()}
+    frame = pd.DataFrame(seen, index, copy=False)
     refuse_too_many_levels(parsed.rhs, frame)
     X = finite_matrix(parsed.rhs, frame)
     if outcome in outcomes:

@@ -8,9 +8,9 @@ import numpy as np
 
 from eivlib._input.arrays import as_numbers
 from eivlib._input.labels import as_series, encode_labels
-from eivlib._support.batches import chunks, map_batch
+from eivlib._support.batches import map_batch
 from eivlib._support.types import Floats, Integers
-from eivlib.inference.clusters import PIECE_ROWS, Grouping, group_rows, single_rows
+from eivlib.inference.clusters import Grouping, group_rows, single_rows
 
 # A column counts as a combination of the earlier ones when less than this share of it is left.
 COLLINEAR = 1e-10
@@ -104,7 +104,8 @@ def check_regression(
     grouping = check_groups(groups, n, time)
     y, X = _flatten(y, shape, 1)[:, grouping.order], _flatten(X, shape, 2)
     design = np.empty((len(X), p, n))
-    for rows in chunks(n, 1, PIECE_ROWS):
+    pieces = [piece.rows for piece in grouping.clusters.pieces]
+    for rows in pieces:
         design[..., rows] = X[:, grouping.order[rows]].mT
     root_weights = np.ones((1, n))
     if weights is not None:
@@ -112,7 +113,7 @@ def check_regression(
         if len(root_weights) > len(design):
             design = np.repeat(design, len(root_weights), axis=0)
 
-    basis = _orthonormalise(design, root_weights, terms if len(design) == 1 else None)
+    basis = _orthonormalise(design, root_weights, pieces, terms if len(design) == 1 else None)
     usable = np.isfinite(y.sum(axis=-1) + basis.sum(axis=(-2, -1)))
     usable = np.broadcast_to(usable, prod(shape))
     return Regression(y, design, basis, usable, shape, terms, grouping)
@@ -185,13 +186,14 @@ def check_groups(groups: Any, n: int, time: Floats | None = None) -> Grouping:
     return group_rows(codes, labels, time)
 
 
-def _orthonormalise(design: Floats, root_weights: Floats, terms: tuple[str, ...] | None) -> Floats:
+def _orthonormalise(
+    design: Floats, root_weights: Floats, pieces: list[slice], terms: tuple[str, ...] | None
+) -> Floats:
     """Overwrite ``design`` with orthonormal rows, and return the basis: NaN if collinear.
 
     Given ``terms``, collinear columns raise instead.
     """
     k, p, n = design.shape
-    pieces = list(chunks(n, 1, PIECE_ROWS))
 
     def of_chunk(which: Integers) -> Floats:
         block, weights = design[which[0] : which[-1] + 1], take(root_weights, which)[:, None]

@@ -2,9 +2,6 @@
 
 Divide each row of D and of y − μ by √v(μ), and whiten each cluster by its working correlation.
 Then φU is the product of the two, and φM₀ = φ Σ DᵢᵀVᵢ⁻¹Dᵢ is the first times itself.
-
-This file alone goes through the rows in pieces. They fit in the cache, so that the time for
-millions of rows stays in proportion.
 """
 
 from __future__ import annotations

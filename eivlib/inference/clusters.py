@@ -63,7 +63,10 @@ class Clusters:
 
     @cached_property
     def pieces(self) -> list[Clusters]:
-        """Runs of whole clusters that are short enough to stay in the cache."""
+        """Runs of whole clusters that are short enough to stay in the cache.
+
+        Without them, three million rows take half as long again, and more than 2 GB.
+        """
         return self._split(self.starts // PIECE_ROWS)
 
     @cached_property

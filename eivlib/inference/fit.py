@@ -177,8 +177,8 @@ class Fit(Report):
         if self.coef.ndim > 1:
             replicate = np.arange(self.coef.size).reshape(self.coef.shape) // len(self.terms)
             columns = {"replicate": replicate} | columns
-        shape = self.coef.shape
-        return pd.DataFrame({k: np.broadcast_to(v, shape).ravel() for k, v in columns.items()})
+        flat = {name: np.broadcast_to(v, self.coef.shape).flatten() for name, v in columns.items()}
+        return pd.DataFrame(flat, copy=False)
 
     def _label(self, values: Floats, columns: tuple[str, ...] | None = None) -> Any:
         if not self.labelled:

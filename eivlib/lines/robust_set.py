@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from eivlib._support.batches import chunks, map_batch
+from eivlib._support.batches import map_batch
 from eivlib._support.roots import regula_falsi
 from eivlib._support.types import Floats
 from eivlib.inference.fit import t_quantile, two_sided_p_value
@@ -29,14 +29,13 @@ class _Test:
         short = np.where(axes.short == 0, 1, axes.short)
         along = [axes.share_y / axes.long, axes.share_x * axes.slope / axes.long]
         to_axes = np.array([along, [-axes.slope / short, 1 / short]]).transpose(2, 0, 1)
-        # Each point's two coordinates, scaled to unit norm, in pieces that fit the cache.
-        self.pieces = [to_axes @ np.stack([dx[:, i], dy[:, i]], axis=1) for i in chunks(self.n, 2)]
+        self.points = to_axes @ np.stack([dx, dy], axis=1)  # each coordinate has unit norm
 
         self.at_zero = self.std_error(np.zeros_like(self.aspect))
         self.at_edge = {side: self.std_error(side / self.aspect) for side in (-1, 1)}
         signal = (geometry.greatest_lean(self.aspect) / np.maximum(*self.at_edge.values())) ** 2
         # When one point alone fixes the line, nothing measures how well it does so.
-        leverage = np.max([np.max(piece[:, 0] ** 2, axis=-1) for piece in self.pieces], axis=0)
+        leverage = np.max(self.points[:, 0] ** 2, axis=-1)
         one_point = (leverage + 1 / self.n > 1 - LEVERAGE_ONE) & (axes.short > 0)
         self.signal = np.where(one_point, 0, signal)
         self.no_signal_p_value = geometry.no_signal_p_value(self.signal, self.n - 2)
@@ -50,13 +49,10 @@ class _Test:
         tangent = self.aspect[which] ** 2 * tilt
         cos = 1 / np.sqrt(1 + tangent**2)
         rotation = np.array([[cos, tangent * cos], [-tangent * cos, cos]]).transpose(2, 0, 1)
-        total = np.zeros_like(tilt)
-        for piece in self.pieces:
-            u, w = (rotation @ (piece if len(tilt) == len(piece) else piece[which])).swapaxes(0, 1)
-            terms = u * w
-            terms /= (1 - 1 / self.n) - u * u
-            total += sum_of_products(terms, terms)
-        return np.sqrt(total)
+        points = self.points if len(tilt) == len(self.points) else self.points[which]
+        u, w = (rotation @ points).swapaxes(0, 1)
+        w *= u / (1 - 1 / self.n - u**2)
+        return np.sqrt(sum_of_products(w, w))
 
     def trial(self, slope: Any) -> tuple[Floats, Floats]:
         """Return a slope's lean and its SE. Beyond 45 degrees the lean is infinite."""

@@ -1,11 +1,9 @@
 """Centred data and their sums of squares, from which every line is computed."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from eivlib._support.batches import chunks, map_batch
 from eivlib._support.types import Floats
 
 # Products of several sums of squares inside this range can neither overflow nor underflow.
@@ -44,12 +42,9 @@ class Sample:
 
     def residual_squares(self, slope: Floats) -> Floats:
         """Σ(dy − slope × dx)², from the residuals: the sums of squares would cancel."""
-
-        def of_chunk(dx: Floats, dy: Floats, slope: Floats) -> Any:
-            residuals = (dy[:, i] - slope[:, None] * dx[:, i] for i in chunks(self.n, 1))
-            return sum(sum_of_products(e, e) for e in residuals)
-
-        return map_batch(of_chunk, self.shape, self.n, self.dx, self.dy, slope)
+        residuals = np.asarray(slope)[..., None] * self.dx
+        residuals -= self.dy
+        return sum_of_products(residuals, residuals)
 
 
 def sum_of_products(a: Floats, b: Floats) -> Floats:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from eivlib._support.progress import with_progress
 from eivlib._support.solver.system import System
 from eivlib._support.types import Floats
 
@@ -40,7 +41,7 @@ def from_zero(f: System, start: Floats) -> Floats:
 def _one_at_a_time(f: System, theta: Floats, order: Iterable[int]) -> Floats:
     """Solve each equation for the first parameter in ``order`` that is free and can solve it."""
     theta, free = theta.copy(), np.ones(theta.shape, dtype=bool)
-    for equation in range(len(theta)):
+    for equation in with_progress(range(len(theta)), "looking for a new start"):
         unsolved = np.ones(theta.shape[1], dtype=bool)
         for j in order:
             if (which := np.flatnonzero(unsolved & free[j])).size:

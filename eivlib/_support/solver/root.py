@@ -62,8 +62,7 @@ def find_root(psi: Callable[[Floats], list[Floats]], start: Floats, rows: list[F
     whole = System(psi, start, np.arange(start.shape[1]))
     first = Root(whole, newton(whole, start, rows))
     theta, steps, solved = first.theta.copy(), first.differences.steps.copy(), first.solved.copy()
-    # Once a batch shows that the start suits its equations, hopeless data must not hold it up.
-    given_up = ~np.isfinite(totals(rows)).all(axis=0) | (first.is_hopeless & solved.any())
+    given_up = ~np.isfinite(totals(rows)).all(axis=0) | first.is_hopeless
     for new_start in new_starts.forwards, new_starts.backwards, new_starts.from_zero:
         if not (f := whole.take(~solved & ~given_up)).which.size:
             break
@@ -74,7 +73,7 @@ def find_root(psi: Callable[[Floats], list[Floats]], start: Floats, rows: list[F
         steps[:, f.which[found]] = again.differences.steps[:, found]
         solved[f.which], given_up[f.which] = (
             found,
-            (again.solved | again.is_hopeless) & first.solved.any(),
+            again.solved | again.is_hopeless,
         )
     if (solved == first.solved).all():
         return first
