@@ -2,7 +2,7 @@
 
 An interval holds each value, estimate + x, that a t test does not reject: x² ≤ t²V(x). Usually V is
 the squared standard error, and the interval is symmetric. But a correction for measurement error
-divides by an estimate, so V depends on the value that is tested. That gives Fieller's limits.
+divides by an estimate, so V depends on the value tested. That gives Fieller's limits (Chapter 15).
 """
 
 from dataclasses import dataclass
@@ -32,13 +32,20 @@ class Combinations:
         return standard_errors(self.cov)
 
     @property
+    def variance_at_zero(self) -> Floats:
+        """The variance with which to test a value of zero."""
+        x, variance = -self.estimate, self.std_error**2
+        with np.errstate(divide="ignore", invalid="ignore"):
+            # |t| is held at its peak. Beyond lies a second ray, which the interval leaves out.
+            at_peak = x**2 * (self.bend - self.tilt**2 / variance)
+        is_past = variance + self.tilt * x < 0
+        return np.where(is_past, at_peak, variance + 2 * self.tilt * x + self.bend * x**2)
+
+    @property
     def statistic(self) -> Floats:
         """The t statistic for a value of zero."""
         with np.errstate(divide="ignore", invalid="ignore"):
-            x, variance = -self.estimate, self.std_error**2
-            # |t| peaks at this distance. What lies beyond is a second ray, outside the interval.
-            x = np.where(variance + self.tilt * x < 0, -variance / self.tilt, x)
-            return -x / np.sqrt(variance + 2 * self.tilt * x + self.bend * x**2)
+            return self.estimate / np.sqrt(np.maximum(self.variance_at_zero, 0))
 
     def margins(self, t: Any) -> Floats:
         """Return the roots x of x² = t²V(x) on each side of zero, (..., c, 2), or ±∞ if none."""
@@ -49,3 +56,12 @@ class Combinations:
             shrink = np.sqrt(square)[..., None] + lean[..., None] * [1, -1]
             shrink = np.where((square < 0)[..., None], 0, np.maximum(shrink, 0))
             return plain[..., None] * [-1, 1] / shrink
+
+
+def why_unbounded(limits: Floats) -> list[str]:
+    """Return a note if any limit is infinite."""
+    note = (
+        "A limit is unbounded because the data cannot rule out that a reading is all error, given "
+        "the other terms. More second readings would help."
+    )
+    return [note] if np.isinf(limits).any() else []

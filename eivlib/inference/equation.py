@@ -1,7 +1,7 @@
 """An estimating equation at its root: from its scores and bread to standard errors and df.
 
-A contrast Cβ̂ moves by aᵢ = CM₀⁻¹Uᵢ with cluster i, and its covariance is Σaᵢaᵢᵀ: the sandwich of
-sandwich.py, with the scores inflated as in small_sample.py.
+A contrast Cβ̂ moves by aᵢ = CM₀⁻¹Uᵢ with cluster i (equation (9.2)), and its covariance is Σaᵢaᵢᵀ:
+the sandwich of sandwich.py, with the scores inflated as in small_sample.py.
 """
 
 from abc import ABC, abstractmethod

@@ -155,7 +155,8 @@ class Fit(Report):
         The columns are ``term``, ``estimate``, ``std_error``, ``statistic``, ``df``, ``p_value``,
         and the limits ``conf_low`` and ``conf_high`` at ``confidence_level``.
         ``exponentiate=True`` turns the estimate and its limits into odds, rate or hazard
-        ratios. The standard error stays on the log scale.
+        ratios. The standard error stays on the log scale. Where the limits come from inverting a
+        test, as Deming's and Fieller's do, ``statistic`` is that test's, and not estimate/SE.
         """
         import pandas as pd
 

@@ -1,4 +1,4 @@
-"""The equation behind :func:`m_estimate`, whose bread need not be symmetric.
+"""The equation behind :func:`m_estimate`, whose bread need not be symmetric: equation (14.3).
 
 Its leverages Fᵢ = M₀⁻¹Bᵢ have no special form, so each cluster's influence aᵢ = (M₀ − Bᵢ)⁻¹Uᵢ is
 found by solving (I − Fᵢ)aᵢ = M₀⁻¹Uᵢ. Its corrected score is M₀aᵢ.

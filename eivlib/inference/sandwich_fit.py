@@ -15,7 +15,7 @@ from eivlib._input.arrays import as_numbers, check_choice
 from eivlib._support.batches import map_batch
 from eivlib._support.types import Floats, Integers
 from eivlib.inference.clusters import Grouping
-from eivlib.inference.combinations import Combinations
+from eivlib.inference.combinations import Combinations, why_unbounded
 from eivlib.inference.equation import EstimatingEquation
 from eivlib.inference.fit import Fit, t_quantile
 from eivlib.inference.sandwich import meat
@@ -26,10 +26,6 @@ COV_KINDS = {
     "sandwich": "Uncorrected sandwich standard errors; 95% normal intervals.",
     "model": "Model-based standard errors and 95% intervals, which trust the covariance.",
 }
-UNBOUNDED = (
-    "A limit is infinite because the data cannot rule out that the readings are all error. More "
-    "second readings would bound it."
-)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -70,9 +66,12 @@ class SandwichFit(Fit):
     @property
     def _cov_note(self) -> str:
         note = COV_KINDS[self.cov_kind]
-        note = note.replace(" t intervals", " Fieller intervals") if self._has_first_stage else note
-        fewer = self._has_first_stage or self._long_tailed
-        return note.replace("df.", "df or, if fewer, the scores' own.") if fewer else note
+        if self._has_first_stage or self._long_tailed:
+            note = note.replace("df.", "df or, if fewer, the scores' own.")
+        if self._has_first_stage and self.cov_kind != "sandwich":
+            note = note.replace(" t intervals", " Fieller intervals")
+            note += " A test uses the standard error under its own hypothesis."
+        return note
 
     def with_cov(self, kind: str) -> Self:
         """Return the same estimates with another covariance, without refitting.
@@ -91,7 +90,10 @@ class SandwichFit(Fit):
         return replace(self, cov_kind=kind)
 
     def combine(self, contrasts: Any) -> Combinations:
-        """Return the combinations Cβ̂, for C of shape (c, p), with their covariance and df."""
+        """Return the combinations Cβ̂, for C of shape (c, p), with their covariance and df.
+
+        For their confidence limits and tests, use :func:`eivlib.contrast`.
+        """
         contrasts = np.atleast_2d(as_numbers(contrasts, "contrasts"))
         if contrasts.shape[1:] != (len(self.terms),):
             raise ValueError(
@@ -210,5 +212,4 @@ class SandwichFit(Fit):
         rows = self._rows_note(f" of size {span}")
         if self.coef.ndim > 1:
             return [rows, self._cov_note]
-        unbounded = [UNBOUNDED] if np.isinf(self._limits(0.95)).any() else []
-        return [rows, self._cov_note, *self._of_terms[1], *unbounded]
+        return [rows, self._cov_note, *self._of_terms[1], *why_unbounded(self._limits(0.95))]

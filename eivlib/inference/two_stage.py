@@ -1,12 +1,15 @@
 """A regression whose equation U(β, γ) holds an estimate γ̂ from an earlier equation.
 
 Stacking the two gives a block-triangular bread. Eliminating γ leaves β's own bread, with the score
-Uᵢ + (∂U/∂γᵀ)aᵢ, where aᵢ is cluster i's influence on γ̂. So the sandwich is that of the whole stack,
-and each stage keeps its own leverages.
+Uᵢ + (∂U/∂γᵀ)aᵢ of equation (14.7), where aᵢ is cluster i's influence on γ̂. So the sandwich is that
+of the whole stack, and each stage keeps its own leverages.
+
+A first stage describes the error in one covariate j, so its term is a multiple of βⱼ. A test should
+use the βⱼ that its hypothesis implies, and not the estimate. That is Fieller's method.
 """
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,20 +17,26 @@ from eivlib._support.types import Floats
 from eivlib.inference.equation import EstimatingEquation, RegressionEquation
 
 
-class TwoStageEquation(EstimatingEquation):
-    """Each first stage describes the error in one covariate j, so ∂U/∂γᵀ is a multiple of βⱼ.
+class FirstStage(NamedTuple):
+    """``slope`` is ∂U/∂γᵀ over βⱼ, (k, p, terms of γ).
 
-    ``earlier[j]`` is that stage, and ∂U/∂γᵀ over βⱼ, (k, p, its terms). ``coef`` is β̂, (k, p).
+    If it ``is_variance``, γ is a multiple of its estimate. Its term then has the multiplier βⱼ√γ,
+    which is nearly the same as testing the variance on a log scale.
     """
+
+    equation: RegressionEquation
+    slope: Floats
+    is_variance: bool = False
+
+
+class TwoStageEquation(EstimatingEquation):
+    """``earlier`` is keyed by j, and ``coef`` is β̂, (k, p)."""
 
     # The working model knows how few the clusters are, but not how few carry a first stage.
     long_tailed = True
 
     def __init__(
-        self,
-        last: RegressionEquation,
-        earlier: Mapping[int, tuple[RegressionEquation, Floats]],
-        coef: Floats,
+        self, last: RegressionEquation, earlier: Mapping[int, FirstStage], coef: Floats
     ) -> None:
         self.last, self.earlier, self.coef = last, earlier, coef
         self.scores, self.basis = last.scores, last.basis
@@ -44,7 +53,7 @@ class TwoStageEquation(EstimatingEquation):
     def _scores(self, kind: str) -> tuple[Floats, dict[int, Floats]]:
         """Return the whole scores, and what each first stage adds to them for a unit of βⱼ."""
         if kind not in self._known:
-            carried = {j: first.influences(by, kind) for j, (first, by) in self.earlier.items()}
+            carried = {j: s.equation.influences(s.slope, kind) for j, s in self.earlier.items()}
             added = (self.coef[:, j, None, None] * part for j, part in carried.items())
             self._known[kind] = sum(added, self.last.corrected_scores(kind)), carried
         return self._known[kind]
@@ -52,17 +61,32 @@ class TwoStageEquation(EstimatingEquation):
     def corrected_scores(self, kind: str) -> Floats:
         return self._scores(kind)[0]
 
+    def _multiples(self, contrasts: Floats, kind: str) -> Iterator[tuple[Floats, Floats]]:
+        """Yield each first stage's term in the influences (k, m, c), and its multiplier's own."""
+        for j, carried in self._scores(kind)[1].items():
+            multiplier = self.influences(np.eye(self.coef.shape[-1])[[j]], kind)
+            if self.earlier[j].is_variance:
+                of_gamma = self.earlier[j].equation.influences(np.ones((1, 1)), kind)
+                multiplier += self.coef[:, j, None, None] * of_gamma / 2
+            yield carried @ self.sensitivity(contrasts), multiplier
+
     def drift(self, contrasts: Floats, kind: str) -> tuple[Floats, Floats]:
-        """Move a contrast by x, and each βⱼ by its regression on it: aᵢ becomes aᵢ + x dᵢ."""
-        (scores, carried), onward = self._scores(kind), self.sensitivity(contrasts)
-        a, noisy = onward.mT @ scores.mT, np.eye(self.coef.shape[-1])[list(carried)]
-        follows = a @ self.influences(noisy, kind) / (np.vecdot(a, a)[..., None] + 1e-300)
-        d = sum((onward * follows[:, None, :, i]).mT @ s.mT for i, s in enumerate(carried.values()))
-        return np.vecdot(a, d), np.vecdot(d, d)
+        """Move a contrast by x, and each multiplier by its regression on it: aᵢ gains x dᵢ."""
+        a = self.influences(contrasts, kind)
+        variance = _column_products(a, a)[:, None] + 1e-300
+        d: Any = sum(term * (b.mT @ a / variance) for term, b in self._multiples(contrasts, kind))
+        return _column_products(a, d), _column_products(d, d)
+
+    def cov_at_zero(self, contrasts: Floats, kind: str) -> Floats:
+        """Return the contrasts' covariance if they are all zero, by the same regression."""
+        a, x = self.influences(contrasts, kind), -contrasts @ self.coef[..., None]
+        move = a @ np.linalg.pinv(a.mT @ a, hermitian=True) @ x
+        a = a + sum(term * (b.mT @ move) for term, b in self._multiples(contrasts, kind))
+        return a.mT @ a
 
     def rests_on(self, contrasts: Floats, kind: str) -> Any:
         onward = self.sensitivity(contrasts).mT
-        carried = [first.rests_on(onward @ by, kind) for first, by in self.earlier.values()]
+        carried = [s.equation.rests_on(onward @ s.slope, kind) for s in self.earlier.values()]
         return np.any([self.last.rests_on(contrasts, kind), *carried], axis=0)
 
     def directions(self, contrasts: Floats) -> Floats:
@@ -70,3 +94,7 @@ class TwoStageEquation(EstimatingEquation):
 
     def working_df(self, contrasts: Floats, kind: str, joint: bool) -> Floats:
         return self.last.working_df(contrasts, kind, joint)
+
+
+def _column_products(a: Floats, b: Floats) -> Floats:
+    return np.diagonal(a.mT @ b, axis1=-2, axis2=-1)

@@ -12,6 +12,7 @@ import numpy as np
 
 from eivlib._input.arrays import check_choice, upper_probability
 from eivlib._input.pairs import check_pairs, check_ratio
+from eivlib._support.errors import FitError
 from eivlib._support.types import Floats
 from eivlib.inference.fit import t_limits, two_sided_p_value
 from eivlib.inference.sets import SlopeSet
@@ -269,7 +270,8 @@ def deming(x: Any, y: Any, *, var_ratio_xy: Any) -> DemingFit:
     Raises
     ------
     ValueError
-        If the best line of a single data set is vertical, or every line fits equally well.
+        For bad input; its subclass ``FitError`` if the best line of a single data set is vertical,
+        or every line fits equally well.
 
     Notes
     -----
@@ -288,7 +290,7 @@ def deming(x: Any, y: Any, *, var_ratio_xy: Any) -> DemingFit:
     sample = centre(pairs.x, pairs.y, ratio.shape)
     slope = best_slope(sample.sxx, sample.syy, sample.sxy, _in_sample_units(ratio, sample))
     if not sample.shape and not np.isfinite(slope):
-        raise ValueError(_why_no_slope(sample, vertical=bool(np.isinf(slope))))
+        raise FitError(_why_no_slope(sample, vertical=bool(np.isinf(slope))))
     slope = np.where(np.isinf(slope), np.nan, slope) * sample.unit_slope
     return DemingFit(**line_fields(pairs, sample, slope), var_ratio_xy=ratio[()])
 

@@ -23,6 +23,8 @@ def forest(
 ) -> Axes:
     """Draw each estimate with its interval, labelled on the left and written out on the right.
 
+    An unbounded limit ends in an arrow.
+
     Parameters
     ----------
     results
@@ -59,8 +61,8 @@ def forest(
     log = bool(is_ratio) if log is None else log
     null = is_ratio if null is None else null  # 1 for ratios and 0 for differences
     marks = [] if null is None else as_numbers(null, "null").ravel().tolist()
-    if np.isinf(values).any():
-        raise ValueError("An infinite limit cannot be drawn. Leave that row to eiv.paper_table.")
+    unbounded = values[:, 1:] == [0 if log else -np.inf, np.inf]
+    values = np.column_stack([values[:, 0], np.where(unbounded, values[:, :1], values[:, 1:])])
     if log and (lowest := np.nanmin([*values.ravel(), *marks])) <= 0:
         raise ValueError(f"A log axis cannot show {lowest:g}. Give ratios, or use log=False.")
 
@@ -79,11 +81,20 @@ def forest(
         axes.tick_params(axis="y", length=0)
     if log:
         _log_axis(ax)
+    _run_off_the_axis(ax, values[:, 0], unbounded)
     # A comparison that every row shares is named once, under the axis.
     common = labels.get("contrast", labels.index[:0]).unique()
     words = [shared(sources, "quantity") or "estimate", *(common if len(common) == 1 else [])]
     ax.set(ylim=(len(rows) - 0.5, -0.5), xlabel=literal(", ".join(words)))
     return ax
+
+
+def _run_off_the_axis(ax: Axes, estimates: Any, unbounded: Any) -> None:
+    """Draw each unbounded limit to the edge, and end it in an arrow."""
+    for row, side in np.argwhere(unbounded):
+        line = [estimates[row], ax.get_xlim()[side]], [row, row]
+        style = "-" + "<>"[side]
+        ax.plot(*line, style, color=BLUE, lw=2, markevery=[1], clip_on=False, scalex=False)
 
 
 def _row_labels(labels: Any) -> list[str]:

@@ -308,9 +308,9 @@ def test_unrelated_readings_do_not_bound_the_passing_bablok_slope():
 
 
 def test_passing_bablok_refusals():
-    with pytest.raises(ValueError, match="no direction"):
+    with pytest.raises(eiv.FitError, match="no direction"):
         eiv.passing_bablok([1, 2, 3], [1, 2, 1])
-    with pytest.raises(ValueError, match="vertical"):
+    with pytest.raises(eiv.FitError, match="vertical"):
         eiv.passing_bablok([1, 1, 1, 1, 2], [1, 2, 3, 4, 5])
 
 

@@ -119,9 +119,9 @@ def draw(reliability, n, duplicates, replicates=1000):
     return rng, true, np.stack([np.ones_like(true), readings[..., 0]], axis=-1), readings
 
 
-@pytest.mark.parametrize("reliability", [0.8, 0.5])
-def test_replicates_on_a_subsample_cover(reliability):
-    rng, true, X, readings = draw(reliability, 1000, 50)
+@pytest.mark.parametrize(("reliability", "duplicates"), [(0.8, 50), (0.5, 50), (0.5, 20)])
+def test_replicates_on_a_subsample_cover(reliability, duplicates):
+    rng, true, X, readings = draw(reliability, 1000, duplicates)
     fits = eiv.corrected_ols_arrays(rng.normal(true), X, replicates={1: readings})
     found = coverage(fits.conf_int()[:, 1], 1)
     assert abs(found.value - 0.95) < 3 * found.mc_error
@@ -157,6 +157,13 @@ def test_every_report_gives_the_same_fieller_limits_and_test(study, fit_of):
     assert_allclose(fit.with_cov("sandwich").conf_int().mean(axis=1), fit.params)
 
 
+def test_a_joint_test_that_no_slope_matters_is_the_naive_fits(study):
+    fit, slopes = calibrated(study), np.eye(3)[1:]
+    own, naive = (eiv.joint_test(f, slopes) for f in (fit, fit.naive))
+    wald = [test.statistic * (test.df + 1) / test.df for test in (own, naive)]
+    assert_allclose(*wald, rtol=1e-7)
+
+
 def test_a_limit_is_infinite_when_the_readings_may_be_all_error():
     rng, true, X, readings = draw(0.3, 300, 30)
     y = rng.normal(true)
@@ -166,7 +173,8 @@ def test_a_limit_is_infinite_when_the_readings_may_be_all_error():
     assert ((low > 0) == (fits.pvalues[fits.converged, 1] < 0.05)).all()
     i = np.isinf(fits.conf_int()[:, 1, 1]).argmax()
     one = eiv.corrected_ols_arrays(y[i], X[i], replicates={1: readings[i]})
-    assert "A limit is infinite" in str(one)
+    assert "A limit is unbounded" in str(one)
+    assert "A limit is unbounded" in str(eiv.contrast(one, [0, 1]))
 
 
 def test_a_calibrated_logistic_slope_covers():

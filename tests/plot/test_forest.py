@@ -59,6 +59,9 @@ def test_ratios_and_differences_do_not_share_an_axis():
         eiv.plot.forest({s: eiv.contrast(fit, "smoke", scale=s) for s in ("ratio", "mean")})
 
 
-def test_an_infinite_limit_is_refused_and_not_left_undrawn():
-    with pytest.raises(ValueError, match="infinite limit"):
-        eiv.plot.forest(TABLE.assign(conf_high=np.inf))
+@pytest.mark.parametrize(("log", "lowest"), [(False, -np.inf), (True, 0)])
+def test_an_unbounded_limit_runs_to_the_edge_and_ends_in_an_arrow(log, lowest):
+    limits = {"conf_low": [lowest, 1.0], "conf_high": [3.0, np.inf]}
+    ax = eiv.plot.forest(pd.DataFrame({"label": ["a", "b"], "estimate": 2.0} | limits), log=log)
+    ends = {line.get_marker(): line.get_xydata()[-1].tolist() for line in ax.lines}
+    assert [ends["<"], ends[">"]] == [[ax.get_xlim()[0], 0], [ax.get_xlim()[1], 1]]

@@ -19,7 +19,7 @@ from eivlib._support.types import Floats, Integers
 from eivlib.applied.errors.stated_errors import Stated, row_variances
 from eivlib.inference.equation import EstimatingEquation, RegressionEquation
 from eivlib.inference.sandwich_fit import SandwichFit
-from eivlib.inference.two_stage import TwoStageEquation
+from eivlib.inference.two_stage import FirstStage, TwoStageEquation
 
 # A correction counts as leaving nothing when less than this share of a variance survives it.
 NOTHING_LEFT = 1e-8
@@ -69,7 +69,7 @@ class CorrectedFit(SandwichFit):
         last = RegressionEquation(design, scores, basis, clusters, _correction(rows, shares))
         pulls = rows.mT * shares.sum(axis=-1)[:, None]
         earlier = {
-            j: (self._variance_stage(given, which), pulls[..., [i]])
+            j: FirstStage(self._variance_stage(given, which), pulls[..., [i]], is_variance=True)
             for i, (j, given) in enumerate(zip(self.noisy, self.stated, strict=True))
             if given.argument == "replicates"
         }

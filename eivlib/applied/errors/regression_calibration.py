@@ -24,7 +24,7 @@ from eivlib.clustered.gee import fit_under
 from eivlib.clustered.gee_fit import GEEFit
 from eivlib.inference.equation import RegressionEquation
 from eivlib.inference.sandwich_fit import SandwichFit
-from eivlib.inference.two_stage import TwoStageEquation
+from eivlib.inference.two_stage import FirstStage, TwoStageEquation
 
 # With a calibration slope fewer standard errors than this from zero, no bounded interval is valid.
 LEAST_T = 2
@@ -76,7 +76,7 @@ class CalibratedFit(SandwichFit):
         # A change dγ in x's calibration moves β̂ as a change of −dγ βₓ in β̂* would.
         pull = -naive.bread @ np.linalg.inv(naive.basis)
         earlier = {
-            j: (_calibrate(self.data, reference, which)[1], pull)
+            j: FirstStage(_calibrate(self.data, reference, which)[1], pull)
             for j, reference in self._references.items()
         }
         last = replace(naive, basis=np.linalg.solve(self._gamma[which], naive.basis))
@@ -161,7 +161,7 @@ def regression_calibration(
     model's slopes when the spread of ξ about the calibration is the same for all. For a logistic
     model it is an approximation, which understates a large effect. The standard errors are the
     corrected sandwich of both stages together. The estimate is a ratio, so its limits are
-    Fieller's: they reach further from zero than towards it, and one may be infinite.
+    Fieller's: they are not symmetric, and with a small substudy they can be infinite.
     ``with_cov("sandwich")`` gives the symmetric Wald interval.
 
     Examples

@@ -19,6 +19,7 @@ import scipy
 
 from eivlib._input.arrays import upper_probability
 from eivlib._support.batches import chunks
+from eivlib._support.errors import FitError
 from eivlib._support.types import Floats
 from eivlib.applied.methods.inputs import as_written, check_one_data_set
 from eivlib.applied.methods.pair_slopes import PairSlopes
@@ -273,7 +274,7 @@ def passing_bablok(x: Any, y: Any) -> PassingBablokFit:
     x, y = (merge_ties(v, np.abs(v)) for v in (as_written(pairs.x, x), as_written(pairs.y, y)))
     points = PairSlopes.of(x, y)
     if not (kendall := _kendall(points)):
-        raise ValueError(
+        raise FitError(
             "As many pairs of points rise as fall, so the line has no direction. Collect a wider "
             "range of x."
         )
@@ -281,7 +282,7 @@ def passing_bablok(x: Any, y: Any) -> PassingBablokFit:
     points = points if sign > 0 else PairSlopes.of(x, -y)
     line = sign * _median_line(points) + 0.0
     if np.isinf(line[1]):
-        raise ValueError(
+        raise FitError(
             "The median slope is vertical: too many pairs of points share an x or fall steeply. "
             "Collect a wider range of x."
         )

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from eivlib._support.batches import chunks
+from eivlib._support.errors import FitError
 from eivlib._support.progress import with_progress
 from eivlib._support.types import Floats
 from eivlib.applied.methods.inputs import check_one_data_set, check_one_ratio, check_positive
@@ -174,7 +175,7 @@ def weighted_deming(x: Any, y: Any, *, var_ratio_xy: float) -> WeightedDemingFit
     with np.errstate(invalid="ignore"):
         line = iteration.settle(iteration.refit(iteration.first_weights[None]))
     if np.isnan(line).any():
-        raise ValueError(
+        raise FitError(
             "The weights did not settle on a line: x and y are too weakly related. Collect a wider "
             "range of x, or use deming."
         )

@@ -13,6 +13,7 @@ import numpy as np
 import scipy
 
 from eivlib._input.arrays import upper_probability
+from eivlib._support.errors import FitError
 from eivlib._support.types import Floats
 from eivlib.applied.methods.inputs import check_stated_errors
 from eivlib.applied.methods.york_search import Criterion
@@ -229,7 +230,7 @@ def york(x: Any, y: Any, *, sx: Any, sy: Any, rho: Any = 0.0) -> YorkFit:
 
     variance = sy**2 + slope**2 * sx**2 - 2 * slope * rho * sx * sy
     if not variance.all():
-        raise ValueError("The line is flat, and sy is 0 for a point on it. Give y an error.")
+        raise FitError("The line is flat, and sy is 0 for a point on it. Give y an error.")
     w = 1 / variance
     height = w @ (dy - slope * dx) / w.sum()
     e = dy - height - slope * dx

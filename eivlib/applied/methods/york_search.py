@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from eivlib._support.batches import chunks
+from eivlib._support.errors import FitError
 from eivlib._support.progress import with_progress
 from eivlib._support.roots import regula_falsi
 from eivlib._support.types import Floats
@@ -63,7 +64,7 @@ class Criterion:
             found[:, scanned[piece]] = self.at(ANGLES[scanned[piece]])[:2]
         dips = np.flatnonzero((scores[:-1] > 0) & (scores[1:] <= 0))
         if not dips.size or np.ptp(values) <= NEGLIGIBLE * values.max():
-            raise ValueError("Every slope fits equally well. Collect a wider range of x.")
+            raise FitError("Every slope fits equally well. Collect a wider range of x.")
 
         bracket = ANGLES[dips], ANGLES[dips + 1], -scores[dips], -scores[dips + 1]
         tolerance = NEGLIGIBLE * (scores[dips] - scores[dips + 1])
@@ -71,7 +72,7 @@ class Criterion:
             minima = regula_falsi(lambda a, _: -self.at(a)[1], *bracket, tolerance=tolerance)
             best = minima[np.nanargmin(self.at(minima)[0]) if minima.size > 1 else 0]
         if abs(np.cos(best)) < NEGLIGIBLE:
-            raise ValueError("The best line is vertical. Collect a wider range of x.")
+            raise FitError("The best line is vertical. Collect a wider range of x.")
         return float(best)
 
     def accepted_angles(self, best: float, step: float, critical: float, clear: float) -> Floats:

@@ -26,6 +26,7 @@ from eivlib.applied.trials.settings import (
     combinations,
     setting_notes,
 )
+from eivlib.inference.combinations import why_unbounded
 from eivlib.inference.fit import is_logarithm, t_quantile, two_sided_p_value
 from eivlib.inference.sandwich_fit import SandwichFit
 
@@ -235,7 +236,7 @@ def _infer(
         notes.append(ADJUSTMENTS[adjust].format(free.sum()))
     limits = estimate[..., None] + found.margins(critical)
 
-    notes += [*fit_notes(fit, confidence_level), *cautions]
+    notes += [*fit_notes(fit, confidence_level), *cautions, *why_unbounded(limits)]
     if fields["is_ratio"]:
         notes.append("The standard errors are those of the logarithms.")
         with np.errstate(over="ignore"):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from operator import methodcaller
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -245,12 +246,14 @@ def _tests(fit: SandwichFit, hypotheses: dict[str, tuple[Floats, Floats]]) -> di
     tests = {}
     for name in hypotheses:
         rows = np.flatnonzero(names == name)
-        nu = found.df[..., rows[0]]
-        if len(rows) > 1 and fit.cov_kind in ("kc", "md"):
+        nu, cov = found.df[..., rows[0]], found.cov[..., rows[:, None], rows]
+        if len(rows) == 1:
+            cov = found.variance_at_zero[..., rows, None]
+        elif fit.cov_kind in ("kc", "md"):
             nu = fit.map_equations(lambda e, C=matrix[rows]: e.df(C, fit.cov_kind, joint=True))
-        cov = found.cov[..., rows[:, None], rows]
-        if len(rows) == 1 and np.any(found.bend):  # the variance at zero, as for its t test
-            cov = ((found.estimate / found.statistic) ** 2)[..., rows, None]
+            if fit._has_first_stage:
+                at_zero = methodcaller("cov_at_zero", matrix[rows], fit.cov_kind)
+                cov = np.where(np.isnan(cov), np.nan, fit.map_equations(at_zero))
         own = [text for text in cautions if np.isnan(cov).any() and name in text]
         tests[name] = _hotelling(name, found.estimate[..., rows], cov, nu, fit.cov_kind, own)
     return tests

@@ -1,4 +1,4 @@
-"""AR(1): Rⱼₖ = ρ^gap, on the real gaps between visits.
+"""AR(1): Rⱼₖ = ρ^gap in equation (8.5), on the real gaps between visits.
 
 ρ minimises Σ(rⱼrₖ − ρ^gap)² over all pairs. It can be negative only on a regular schedule.
 """

@@ -1,4 +1,4 @@
-"""Unstructured: one ρ for each pair of visits, Rⱼₖ = Cⱼₖ/√(CⱼⱼCₖₖ).
+"""Unstructured: one ρ for each pair of visits, Rⱼₖ = Cⱼₖ/√(CⱼⱼCₖₖ) in equation (8.5).
 
 Cⱼₖ is the mean of rⱼrₖ over the clusters seen at both visits.
 """
