@@ -14,6 +14,7 @@ import numpy as np
 from eivlib._input.equations import UserEquations
 from eivlib._input.regression import check_groups
 from eivlib._support.errors import FitError
+from eivlib._support.solver.jumps import has_jump
 from eivlib._support.solver.root import Root, find_root
 from eivlib._support.types import Floats, Integers
 from eivlib.inference.general_equation import GeneralEquation
@@ -92,8 +93,9 @@ def m_estimate(psi: Callable[..., Any], start: Mapping[str, Any], *, groups: Any
     Notes
     -----
     Derivatives are numerical, and their steps adapt to the units. Where the equations have
-    several roots, start near the one that you want. If Newton's method fails from ``start``, each
-    equation in turn is solved for one parameter, and the search begins again from there.
+    several roots, start near the one that you want; a root with the signs of ``start`` is
+    preferred. If Newton's method fails, each equation in turn is solved for one parameter, and the
+    search begins again. A remote root that this finds is refused if it is of another kind.
 
     The default covariance (``"md"``) is Σaᵢaᵢᵀ for the one-step jackknife influences
     aᵢ = (M₀ − Bᵢ)⁻¹Uᵢ, with 2(Σaᵢ²)²/(m var(aᵢ²)) degrees of freedom, at most m − 1.
@@ -114,6 +116,12 @@ def m_estimate(psi: Callable[..., Any], start: Mapping[str, Any], *, groups: Any
         f = UserEquations(psi, start, groups)
         grouping = check_groups(groups, f.n_rows)
         root = find_root(f, f.start, f.at_start)
+        if has_jump(root):
+            raise FitError(
+                "psi is not differentiable: it jumps as the parameters change, as x > cutoff does, "
+                "so the sandwich would be wrong. Smooth the step, as in expit((x - cutoff) / "
+                "width), or use the bootstrap."
+            )
         blocks = grouping.sum(root.differences.by_row)
         blocks *= (-0.5 / root.differences.steps)[:, None, :, None]
         theta, converged = root.theta + root.step, root.solved
@@ -138,20 +146,20 @@ def _why_not(root: Root, terms: Any) -> str:
     )
     if root.stop.ran_off[0]:
         return (
-            "The equations hold only as an estimate runs off to infinity, as under separation: "
-            f"the search was stopped at {where}. Remove a term that predicts the outcome perfectly."
+            f"An estimate was running off to infinity when the search stopped at {where}. If a "
+            "term predicts the outcome perfectly (separation), remove it. Otherwise start nearer."
         )
     if root.is_unidentified[0]:
         names = ", ".join(terms[np.abs(root.flat[:, 0]) > 0.01])
         return (
             f"The equations do not identify {names}: the bread is singular at {where}. Remove a "
-            "parameter or a repeated equation, centre covariates that are far from zero, or check "
-            "that no estimate runs off to infinity."
+            "parameter or a repeated equation, centre covariates that are far from zero, start "
+            "nearer, or check that no estimate runs off to infinity."
         )
     causes = "They may have no root for these data, or one at infinity, or not identify a parameter"
     if rough := ", ".join(terms[~root.differences.settled[:, 0]]):
         causes += f"; or psi is not differentiable in {rough}, as for a quantile"
     return (
         f"No root of the equations was found: the search stopped at {where}. {causes}. "
-        "Otherwise start nearer."
+        "Otherwise start nearer, or centre covariates that are far from zero."
     )

@@ -109,15 +109,15 @@ def test_a_batch_counts_the_data_sets_that_have_no_root():
     assert (fits.converged == (values.mean(axis=-1) > 0)).all()
 
 
-@pytest.mark.parametrize("sign", [1, -1])
-def test_a_corrected_score_with_no_root_nearby_gives_no_remote_one(sign):
+@pytest.mark.parametrize(("sign", "second"), [(1, 1), (-1, 1), (1, -1)])
+def test_a_corrected_score_with_no_root_nearby_gives_no_remote_one(sign, second):
     true, error, other = np.random.default_rng(2).normal(size=(3, 30, 500))
     s = np.where(stats.norm.cdf(other) < expit(3 * true), 1, -1)
 
     def slope(which):
         def psi(b0, b1, ratio):
             e = sign * s[which] * np.exp(-s[which] * (b0 + b1 * (true + error)[which]) / 2)
-            return e, e * (true + error + s * b1 / 2)[which], ratio - np.exp(b1)
+            return e, second * e * (true + error + s * b1 / 2)[which], ratio - np.exp(b1)
 
         try:
             return eiv.m_estimate(psi, {"b0": 0, "b1": 0, "ratio": 1}).coef[..., 1]
@@ -128,6 +128,68 @@ def test_a_corrected_score_with_no_root_nearby_gives_no_remote_one(sign):
     assert 0 < np.isnan(together).sum() < 30
     assert np.nanmin(together) > 0
     assert_allclose([slope(i) for i in range(30)], together, rtol=1e-6)
+
+
+def test_a_scale_that_starts_positive_stays_so():
+    y = positive / unit
+
+    def psi(mean, sd, skew):
+        return y - mean, (y - mean) ** 2 - sd**2, ((y - mean) / sd) ** 3 - skew
+
+    fits = eiv.m_estimate(psi, {"mean": 0, "sd": 1, "skew": 0})
+    assert_allclose(fits.coef.T, [y.mean(axis=-1), y.std(axis=-1), stats.skew(y, axis=-1)])
+
+
+def test_a_maximum_is_found_from_where_the_likelihood_is_not_concave():
+    import statsmodels.api as sm
+
+    draws = np.random.default_rng(3)
+    for X in sm.add_constant(draws.normal(size=300))[None].repeat(5, axis=0):
+        y = draws.negative_binomial(2, 2 / (2 + np.exp(X @ [1.5, 0.4])))
+
+        def psi(b, k, X=X, y=y):
+            mu = np.exp(b @ X.T)
+            of_k = digamma(y + k) - digamma(k) + np.log(k / (k + mu)) + (mu - y) / (k + mu)
+            return *(X.T * (y - mu) / (1 + mu / k)), of_k
+
+        *b, alpha = (
+            sm.NegativeBinomial(y, X)
+            .fit(disp=False, method="nm", maxiter=5000, xtol=1e-9, ftol=1e-14)
+            .params
+        )
+        assert_allclose(eiv.m_estimate(psi, {"b": [0, 0], "k": 1}).coef, [*b, 1 / alpha], rtol=1e-5)
+
+
+@pytest.mark.parametrize(("size", "start"), [(1e12, 0), (1, 1e-12), (1, -3e-17)])
+def test_a_row_for_the_delta_method_does_not_spoil_the_derivatives(size, start):
+    centred = size * (x[0] - x[0].mean())
+    fit = eiv.m_estimate(lambda a, b: (centred - a, b - 2 * a), {"a": start, "b": 0})
+    assert_allclose(fit.with_cov("sandwich").bse, np.array([1, 2]) * centred.std() / np.sqrt(40))
+
+
+@pytest.mark.parametrize("values", [x, x[0], x.ravel()])
+def test_an_indicator_of_a_parameter_is_refused(values):
+    with pytest.raises(eiv.FitError, match="jumps"):
+        eiv.m_estimate(lambda mean, p: (values - mean, (values > mean) - p), {"mean": 0, "p": 0})
+
+
+def test_a_variance_is_found_beside_a_mean_a_billion_times_its_root():
+    fits = eiv.m_estimate(lambda a, b: (x + 1e9 - a, (x + 1e9 - a) ** 2 - b), {"a": 0, "b": 1})
+    assert_allclose(fits.coef[:, 1], x.var(axis=-1), rtol=1e-5)
+
+
+@pytest.mark.parametrize("n", [3, 40])
+def test_the_rounding_in_a_perfect_fit_is_no_jump(n):
+    u = x[:, :n]
+    fits = eiv.m_estimate(lambda a, b: (e := 0.1 + u / 3 - a - b * u, u * e), {"a": 0, "b": 0})
+    assert_allclose(fits.coef, np.tile([0.1, 1 / 3], (K, 1)))
+
+
+def test_a_pole_near_the_root_is_no_jump():
+    fits = eiv.m_estimate(lambda a, b: (x + 0.2 - a, z / a - b), {"a": 1, "b": 0})
+    for i in range(10):
+        one = eiv.m_estimate(lambda a, b, i=i: (x[i] + 0.2 - a, z[i] / a - b), {"a": 1, "b": 0})
+        assert_allclose(one.coef, fits.coef[i])
 
 
 def test_a_pole_is_not_a_root():

@@ -36,6 +36,8 @@ class Differences:
         Its sum and its length over the rows, (equations, parameters, k).
     steps, settled
         h, and where it is a good step.
+    lengths, varies
+        Each equation's length over the rows at θ, and whether its rows differ.
     """
 
     def __init__(
@@ -45,6 +47,8 @@ class Differences:
         self.by_row = np.empty((1 if rough else p, p, *rows[0].shape))
         self.total, self.size = np.empty((2, p, p, k))
         self.steps, self.settled = steps.copy(), np.zeros((p, k), dtype=bool)
+        most = (1 - 1e-12) * np.sqrt(rows[0].shape[-1]) * self.lengths
+        self.varies = np.abs(totals(rows)) < most
         undefined = ~np.isfinite(self.lengths).all(axis=0)
         for j, step in enumerate(np.maximum(steps, 1e-11 * np.abs(theta))):
             for least in LEAST_CHANGES:
@@ -63,7 +67,10 @@ class Differences:
         for up, here, out in zip(f.rows(theta + move), rows, by_row, strict=True):
             np.subtract(up, here, out=out)
         self.size[:, j] = size = 2 * lengths(by_row)
-        change = np.where(size == 0, 0, size / (size + self.lengths)).max(axis=0)
+        shares = np.where(size == 0, 0, size / (size + self.lengths))
+        # An equation in the parameters alone is zero at the root, so any step changes it wholly.
+        of_data = np.where(self.varies, shares, 0).max(axis=0)
+        change = np.where(of_data > 0, of_data, shares.max(axis=0))
         if rough and np.all(change < 100 * STEP):
             self.total[:, j] = 2 * totals(by_row)
             return change, 0

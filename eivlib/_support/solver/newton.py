@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from eivlib._support.progress import with_progress
-from eivlib._support.solver.derivatives import Differences, first_steps
+from eivlib._support.solver.derivatives import STEP, Differences, first_steps
 from eivlib._support.solver.system import System, lengths, totals
 from eivlib._support.types import Floats
 
@@ -34,8 +34,10 @@ class Tangent:
         From θ to the approximation's root, in all but the ``flat`` directions.
     orientation
         The sign of the Jacobian's determinant, or zero if it is flat.
-    error, rounding
-        Each parameter's sandwich standard error, and how far rounding alone could move it.
+    error
+        Each parameter's sandwich standard error.
+    noise, rounding
+        How far rounding alone could move each equation's total, and each parameter.
     """
 
     def __init__(
@@ -49,8 +51,12 @@ class Tangent:
         meat = np.array([[np.vecdot(a, b) for a in rows] for b in rows])
         meat += 1e-15 * np.eye(len(rows))[..., None] * meat  # so that rounding leaves it positive
         self.error = np.sqrt([_dot(row, _times(meat, row)) for row in self.inverse])
-        terms = _times(np.abs(np.nan_to_num(found.total)), np.abs(theta) / found.steps)
-        self.rounding = 1e-15 * _times(np.abs(self.inverse), terms)
+        self.noise = 1e-15 * _times(np.abs(np.nan_to_num(found.total)), np.abs(theta) / found.steps)
+        self.rounding = _times(np.abs(self.inverse), self.noise)
+
+    def step_from(self, theta: Floats) -> Floats:
+        """Return the step that this Jacobian gives from another place."""
+        return -_times(self.inverse, self.f.totals(theta))
 
     def is_within(self, share: float) -> Any:
         """Say whether the step is at most this share of a standard error."""
@@ -89,6 +95,8 @@ def newton(f: System, start: Floats, rows: list[Floats]) -> Stop:
         tangent = Tangent(f, theta[:, active], rows, steps[:, active], rough=True)
         found = tangent.differences
         steps[:, active] = np.where(found.settled, found.steps, first_steps(tangent.theta))
+        # From a start that is nearly zero, a step may be too short to show in the data.
+        steps[:, active] = np.maximum(steps[:, active], STEP * (np.abs(tangent.flat) > 0.01))
         if iteration == 0:
             first = tangent
         else:
@@ -112,11 +120,10 @@ class _Search:
     """Moves on from a tangent. ``left`` is the step that its Jacobian gives from ``theta``."""
 
     def __init__(self, tangent: Tangent) -> None:
-        self.f, self.inverse, self.first_step = tangent.f, tangent.inverse, tangent.step
-        self.start, self.theta, self.left = tangent.theta, tangent.theta, tangent.step
+        self.tangent, self.theta, self.left = tangent, tangent.theta, tangent.step
         spread = np.sqrt(tangent.rows[0].shape[-1]) * tangent.error
         self.scale = spread + tangent.rounding / ARRIVED + 1e-150
-        self.arrived = np.zeros(self.start.shape[1], dtype=bool)
+        self.arrived = np.zeros(self.theta.shape[1], dtype=bool)
 
     def _length(self, step: Floats) -> Floats:
         return np.sqrt(_dot(step / self.scale, step / self.scale))
@@ -124,7 +131,7 @@ class _Search:
     def _try(self, move: Floats, which: Any, longest: Floats) -> Any:
         """Make the move where the step that is then left is shorter than ``longest``."""
         trial = np.where(which, self.theta + move, self.theta)
-        left = -_times(self.inverse, self.f.totals(trial))
+        left = self.tangent.step_from(trial)
         better = which & (self._length(left) < longest)
         self.theta = np.where(better, trial, self.theta)
         self.left = np.where(better, left, self.left)
@@ -143,19 +150,19 @@ class _Search:
 
     def secant_steps(self, going: Any) -> None:
         """Go on with Broyden's update of the Jacobian, at one call a step, while that gains."""
-        moved, before = self.theta - self.start, self.first_step
+        moved, before = self.theta - self.tangent.theta, self.tangent.step
+        inverse = self.tangent.inverse  # updated in place
         for _ in range(MOST_SECANT_STEPS):
             change, weights = before - self.left, moved / self.scale**2
             update = (moved - change) / _dot(weights, change)
-            self.inverse += update[:, None] * np.einsum("ik,ijk->jk", weights, self.inverse)
+            inverse += update[:, None] * np.einsum("ik,ijk->jk", weights, inverse)
             last = self._length(before)
             moved = before = self.left + update * _dot(weights, self.left)
             length = self._length(moved)
             arrives = going & (length <= ARRIVED)
-            self.theta, self.arrived = (
-                self.theta + np.where(arrives, moved, 0),
-                self.arrived | arrives,
-            )
+            self.theta = self.theta + np.where(arrives, moved, 0)
+            # A scale from far away is too generous, so a new tangent must confirm a large change.
+            self.arrived |= arrives & is_small(moved, 1e-5 * np.abs(self.theta))
             if not (going := going & ~arrives).any():
                 break
             going = self._try(moved, going, 0.7 * np.maximum(length, last))

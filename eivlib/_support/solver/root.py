@@ -40,41 +40,70 @@ class Root(Tangent):
         """A natural unit for each parameter: about its standard error."""
         return np.where(self.error > self.rounding, self.error, self.differences.steps)
 
+    @property
+    def is_peak(self) -> Any:
+        """Whether the bread's signs are a likelihood's at its maximum, and rest on many rows."""
+        found = self.differences
+        signs = np.sign(np.einsum("jjk->jk", found.total))
+        alike = np.abs(np.sum(signs * found.varies, axis=0)) == found.varies.sum(axis=0)
+        slopes = np.abs(np.einsum("jjkn->jkn", found.by_row))
+        shared = ~found.varies | (slopes.max(axis=-1) < 0.1 * slopes.sum(axis=-1))
+        return alike & (self.orientation == signs.prod(axis=0)) & shared.all(axis=0)
+
     def is_stray(self, first: Root) -> Any:
         """Whether a root from a new start is of another kind than the ``first`` search was after.
 
         Equations that lack the root near their start, as a corrected score can, may have another
-        far away. The bread's determinant has the other sign there. That is no fault if the first
-        search could not move, or ended with the rows of an equation all on one side of zero.
+        far away. The bread's determinant has the other sign there. That is no fault at a peak, or
+        if the first search could not move, or ended with an equation's rows all of one sign.
         """
         which = self.f.which
-        was_lost = np.all(first.theta == self.f.start, axis=0)[which]
-        for before, here in zip(first.rows, self.rows, strict=True):
-            is_one_sided = np.abs(np.sign(before[which]).mean(axis=-1)) == 1
-            was_lost |= is_one_sided & (np.ptp(here, axis=-1) > 0)
+        one_sided = np.abs([np.sign(rows[which]).mean(axis=-1) for rows in first.rows]) == 1
+        was_lost = np.any(one_sided & self.differences.varies, axis=0)
+        was_lost |= np.all(first.theta == self.f.start, axis=0)[which]
         is_turned = self.orientation * first.stop.first_orientation[which] < 0
         # With every parameter at zero, products vanish in every row. That is no estimate either.
-        return (is_turned & ~was_lost) | ~self.error.any(axis=0)
+        return (is_turned & ~was_lost & ~self.is_peak) | ~self.error.any(axis=0)
+
+    def replaced_by(self, other: Root, where: Any) -> Root:
+        """Take the roots of some of ``other``'s data sets."""
+        if not where.any():
+            return self
+        theta, steps = self.theta.copy(), self.differences.steps.copy()
+        theta[:, other.f.which[where]] = other.theta[:, where]
+        steps[:, other.f.which[where]] = other.differences.steps[:, where]
+        return Root(self.f, self.stop._replace(theta=theta, steps=steps))
 
 
 def find_root(psi: Callable[[Floats], list[Floats]], start: Floats, rows: list[Floats]) -> Root:
     """Solve Σpsi(θ) = 0 for each data set, from a start at which psi has these ``rows``."""
     whole = System(psi, start, np.arange(start.shape[1]))
-    first = Root(whole, newton(whole, start, rows))
-    theta, steps, solved = first.theta.copy(), first.differences.steps.copy(), first.solved.copy()
-    given_up = ~np.isfinite(totals(rows)).all(axis=0) | first.is_hopeless
+    root = first = Root(whole, newton(whole, start, rows))
+    # Once a batch shows that the start suits its equations, hopeless data must not hold it up.
+    given_up = ~np.isfinite(totals(rows)).all(axis=0) | (first.is_hopeless & first.solved.any())
     for new_start in new_starts.forwards, new_starts.backwards, new_starts.from_zero:
-        if not (f := whole.take(~solved & ~given_up)).which.size:
+        if not (f := whole.take(~root.solved & ~given_up)).which.size:
             break
-        nearer = new_start(f, start[:, f.which])
-        again = Root(f, newton(f, nearer, f.rows(nearer)))
-        found = again.solved & ~again.is_stray(first)
-        theta[:, f.which[found]] = again.theta[:, found]
-        steps[:, f.which[found]] = again.differences.steps[:, found]
-        solved[f.which], given_up[f.which] = (
-            found,
-            again.solved | again.is_hopeless,
-        )
-    if (solved == first.solved).all():
-        return first
-    return Root(whole, first.stop._replace(theta=theta, steps=steps))
+        again = _search(f, new_start(f, start[:, f.which]))
+        root = root.replaced_by(again, again.solved & ~again.is_stray(first))
+        given_up[f.which] = again.solved | again.is_hopeless
+    return _with_signs_of_start(root)
+
+
+def _search(f: System, start: Floats) -> Root:
+    return Root(f, newton(f, start, f.rows(start)))
+
+
+def _with_signs_of_start(root: Root) -> Root:
+    """Where a step took a parameter across zero, as it can a scale, prefer a root on its side."""
+    crossed = root.solved & (root.theta * root.f.start < 0)
+    if not crossed.any():
+        return root
+    mirror = np.where(crossed, -root.theta, root.theta)
+    # If the tangent leads straight back, the equations are too nearly linear to have another root.
+    leads_back = np.abs(mirror + root.step_from(mirror) - root.theta) < np.abs(root.theta) / 2
+    if not (f := root.f.take(np.any(crossed & ~leads_back, axis=0))).which.size:
+        return root
+    again = _search(f, mirror[:, f.which])
+    still = np.sum(again.theta * f.start[:, f.which] < 0, axis=0)
+    return root.replaced_by(again, again.solved & (still < crossed.sum(axis=0)[f.which]))
