@@ -134,7 +134,7 @@ def m_estimate(psi: Callable[..., Any], start: Mapping[str, Any], *, groups: Any
         converged=converged.reshape(f.shape) if f.shape else True,
         labelled=not f.shape,
         grouping=grouping,
-        _scores=grouping.sum(np.array(root.rows)),
+        _scores=grouping.sum(root.rows),
         _blocks=blocks,
         _scale=root.scale,
     )

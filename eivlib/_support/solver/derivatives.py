@@ -30,6 +30,8 @@ class Differences:
 
     Attributes
     ----------
+    rows
+        (equations, k, N).
     by_row
         (parameters, equations, k, N). A rough one keeps only the last parameter's.
     total, size
@@ -44,7 +46,9 @@ class Differences:
         self, f: System, theta: Floats, rows: list[Floats], steps: Floats, *, rough: bool
     ) -> None:
         (p, k), self.lengths = theta.shape, lengths(rows)
-        self.by_row = np.empty((1 if rough else p, p, *rows[0].shape))
+        # In one block, which the system hands over faster than several.
+        block = np.empty((2 if rough else p + 1, p, *rows[0].shape))
+        self.rows, self.by_row = np.stack(rows, out=block[0]), block[1:]
         self.total, self.size = np.empty((2, p, p, k))
         self.steps, self.settled = steps.copy(), np.zeros((p, k), dtype=bool)
         most = (1 - 1e-12) * np.sqrt(rows[0].shape[-1]) * self.lengths

@@ -43,8 +43,8 @@ class Tangent:
     def __init__(
         self, f: System, theta: Floats, rows: list[Floats], steps: Floats, *, rough: bool
     ) -> None:
-        self.f, self.theta, self.rows = f, theta, rows
         self.differences = found = Differences(f, theta, rows, steps, rough=rough)
+        self.f, self.theta, self.rows = f, theta, found.rows
         self.inverse, self.flat, self.orientation = found.invert()
         self.totals = totals(rows)
         self.step = -_times(self.inverse, self.totals)

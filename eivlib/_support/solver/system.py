@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -37,8 +38,12 @@ class System:
 
 def totals(rows: Any) -> Floats:
     """Sum each equation over its rows."""
-    ones = np.ones(rows[0].shape[-1])
-    return np.array([equation @ ones for equation in rows])
+    return np.array([equation @ _ones(equation.shape[-1]) for equation in rows])
+
+
+@lru_cache(maxsize=1)
+def _ones(n: int) -> Floats:
+    return np.ones(n)  # a product with these is faster than a sum along a short axis
 
 
 def lengths(rows: Any) -> Floats:
