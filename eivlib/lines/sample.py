@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from eivlib._support.batches import map_batch
 from eivlib._support.types import Floats
 
 # Products of several sums of squares inside this range can neither overflow nor underflow.
@@ -42,9 +43,13 @@ class Sample:
 
     def residual_squares(self, slope: Floats) -> Floats:
         """Σ(dy − slope × dx)², from the residuals: the sums of squares would cancel."""
-        residuals = np.asarray(slope)[..., None] * self.dx
-        residuals -= self.dy
-        return sum_of_products(residuals, residuals)
+
+        def of_chunk(dx: Floats, dy: Floats, slope: Floats) -> Floats:
+            residuals = slope[:, None] * dx
+            residuals -= dy
+            return sum_of_products(residuals, residuals)
+
+        return map_batch(of_chunk, self.shape, self.n, self.dx, self.dy, slope)
 
 
 def sum_of_products(a: Floats, b: Floats) -> Floats:
