@@ -15,6 +15,7 @@ import numpy as np
 
 from eivlib._support.types import Floats
 from eivlib.inference.equation import EstimatingEquation, RegressionEquation
+from eivlib.inference.sandwich import meat
 
 
 class FirstStage(NamedTuple):
@@ -73,16 +74,15 @@ class TwoStageEquation(EstimatingEquation):
     def drift(self, contrasts: Floats, kind: str) -> tuple[Floats, Floats]:
         """Move a contrast by x, and each multiplier by its regression on it: aᵢ gains x dᵢ."""
         a = self.influences(contrasts, kind)
-        variance = _column_products(a, a)[:, None] + 1e-300
+        variance = np.vecdot(a.mT, a.mT)[:, None] + 1e-300
         d: Any = sum(term * (b.mT @ a / variance) for term, b in self._multiples(contrasts, kind))
-        return _column_products(a, d), _column_products(d, d)
+        return np.vecdot(a.mT, d.mT), np.vecdot(d.mT, d.mT)
 
     def cov_at_zero(self, contrasts: Floats, kind: str) -> Floats:
         """Return the contrasts' covariance if they are all zero, by the same regression."""
         a, x = self.influences(contrasts, kind), -contrasts @ self.coef[..., None]
-        move = a @ np.linalg.pinv(a.mT @ a, hermitian=True) @ x
-        a = a + sum(term * (b.mT @ move) for term, b in self._multiples(contrasts, kind))
-        return a.mT @ a
+        move = a @ np.linalg.pinv(meat(a), hermitian=True) @ x
+        return meat(a + sum(term * (b.mT @ move) for term, b in self._multiples(contrasts, kind)))
 
     def rests_on(self, contrasts: Floats, kind: str) -> Any:
         onward = self.sensitivity(contrasts).mT
@@ -94,7 +94,3 @@ class TwoStageEquation(EstimatingEquation):
 
     def working_df(self, contrasts: Floats, kind: str, joint: bool) -> Floats:
         return self.last.working_df(contrasts, kind, joint)
-
-
-def _column_products(a: Floats, b: Floats) -> Floats:
-    return np.diagonal(a.mT @ b, axis1=-2, axis2=-1)

@@ -38,8 +38,8 @@ class Differences:
         Its sum and its length over the rows, (equations, parameters, k).
     steps, settled
         h, and where it is a good step.
-    lengths, varies
-        Each equation's length over the rows at θ, and whether its rows differ.
+    totals, lengths, varies
+        Each equation's sum and length over the rows at θ, and whether its rows differ.
     """
 
     def __init__(
@@ -52,7 +52,8 @@ class Differences:
         self.total, self.size = np.empty((2, p, p, k))
         self.steps, self.settled = steps.copy(), np.zeros((p, k), dtype=bool)
         most = (1 - 1e-12) * np.sqrt(rows[0].shape[-1]) * self.lengths
-        self.varies = np.abs(totals(rows)) < most
+        self.totals = totals(rows)
+        self.varies = np.abs(self.totals) < most
         undefined = ~np.isfinite(self.lengths).all(axis=0)
         for j, step in enumerate(np.maximum(steps, 1e-11 * np.abs(theta))):
             for least in LEAST_CHANGES:

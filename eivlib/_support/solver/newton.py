@@ -46,7 +46,7 @@ class Tangent:
         self.differences = found = Differences(f, theta, rows, steps, rough=rough)
         self.f, self.theta, self.rows = f, theta, found.rows
         self.inverse, self.flat, self.orientation = found.invert()
-        self.totals = totals(rows)
+        self.totals = found.totals
         self.step = -_times(self.inverse, self.totals)
         meat = np.array([[np.vecdot(a, b) for a in rows] for b in rows])
         meat += 1e-15 * np.eye(len(rows))[..., None] * meat  # so that rounding leaves it positive
