@@ -13,7 +13,7 @@ from eivlib.clustered.correlations.exchangeable import Exchangeable
 from eivlib.clustered.families import choose_model
 from eivlib.clustered.mixed_fit import LMMFit, MMRMFit, RandomInterceptFit
 from eivlib.clustered.mixed_model import MixedModel
-from eivlib.clustered.reml_search import is_identified
+from eivlib.clustered.reml_search import first_guess
 from eivlib.clustered.scoring import Solution
 
 MOST_EFFECTS, MOST_VISITS = 6, 20
@@ -214,7 +214,7 @@ def _fit(checked: Checked, model: MixedModel) -> dict[str, Any]:
 def _why_not(model: MixedModel) -> str:
     with np.errstate(all="ignore"):
         rows = model.rows(np.zeros(1, dtype=np.intp))
-        is_possible = is_identified(rows.rotated, model.noise)[0]
+        is_possible = np.isfinite(first_guess(rows.rotated, model.noise)).all()
     if not rows.sd[0] > 0:
         return "The formula fits the outcome exactly, so there is no variance to estimate."
     if not model.noise:

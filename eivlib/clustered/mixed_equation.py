@@ -10,21 +10,21 @@ from functools import cached_property
 import numpy as np
 
 from eivlib._support import Clusters, Floats
+from eivlib.clustered.mixed_model import Rows
 from eivlib.clustered.reml import Likelihood, derivatives
 from eivlib.clustered.reml_search import covariance_of_theta
 from eivlib.inference.equation import RegressionEquation
 from eivlib.inference.small_sample import POWERS
 
 
-def whiten_rows(columns: Floats, at: Likelihood, clusters: Clusters) -> Floats:
-    """Return [X, r] times a root of V⁻¹, (k, p + 1, N), using up ``rotate``'s columns."""
+def whiten_rows(rows: Rows, at: Likelihood, clusters: Clusters) -> Floats:
+    """Return [X, r] times a root of V⁻¹, (k, p + 1, N)."""
     q = at.gamma.shape[-1]
-    white, ends = columns[:, q:], np.append(clusters.starts, clusters.n_rows)
-    for piece in at.pieces():
-        rows = slice(*ends[[piece.members.start, piece.members.stop]])
-        sizes = clusters.sizes[piece.members]
+    white, ends = rows.columns[:, q:].copy(), np.append(clusters.starts, clusters.n_rows)
+    for members, _, Xy, _ in at.whitened():
+        own, sizes = slice(*ends[[members.start, members.stop]]), clusters.sizes[members]
         for a in range(q):
-            white[..., rows] += columns[:, a, None, rows] * piece.white[:, a].repeat(sizes, axis=-1)
+            white[..., own] += rows.columns[:, a, None, own] * Xy[:, a].repeat(sizes, axis=-1)
     return at.standardise.mT @ white
 
 
@@ -42,16 +42,12 @@ class MixedEquation(RegressionEquation):
             [derivatives(q) @ p.gradient.reshape(k, q * q, -1) for p in at.pieces()]
         )
         of_theta -= at.cross @ self.scores.mT
-        of_theta -= self._through_scale[..., None] * self.scale_scores[:, None]
+        of_theta -= at.through_scale[..., None] * self.scale_scores[:, None]
         return self.scores - (self._cov_theta @ of_theta).mT @ at.cross
 
     @cached_property
     def _cov_theta(self) -> Floats:
         return covariance_of_theta(self.at)
-
-    @property
-    def _through_scale(self) -> Floats:
-        return self.at.var_log_scale[:, None] * self.at.with_scale
 
     def corrected_scores(self, kind: str) -> Floats:
         if not POWERS[kind]:
@@ -82,7 +78,7 @@ class MixedEquation(RegressionEquation):
         C, at = self._tests(contrasts, joint), self.at
         c, of_bread = C.shape[2], at.moments[..., :-1, :-1]
         slopes = C[:, :, None] @ of_bread[:, None] @ C[:, :, None].mT
-        slopes -= self._through_scale[:, None, :, None, None] * np.eye(c)
+        slopes -= at.through_scale[:, None, :, None, None] * np.eye(c)
         traces, slopes = np.einsum("ktsaa->kts", slopes), slopes.reshape(*slopes.shape[:3], -1)
         products = traces[..., None] * traces[..., None, :] + 2 * slopes @ slopes.mT
         spread = np.sum(self._cov_theta[:, None] * products, axis=(2, 3)) / (c * (c + 2))

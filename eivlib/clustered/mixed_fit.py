@@ -10,7 +10,7 @@ from eivlib._support import Floats, Integers, pd
 from eivlib.clustered.gee_fit import GEEFit
 from eivlib.clustered.marginal_fit import MarginalFit
 from eivlib.clustered.mixed_equation import MixedEquation, whiten_rows
-from eivlib.clustered.mixed_model import Maximum, MixedModel
+from eivlib.clustered.mixed_model import Maximum, MixedModel, Rows
 from eivlib.clustered.reml import Likelihood
 from eivlib.inference.sandwich_fit import COV_KINDS
 
@@ -52,20 +52,19 @@ class MixedFit(MarginalFit):
             return self._per_row(marginal)
 
         def of_chunk(which: Integers) -> Floats:
-            at, white, _ = self._at_maximum(which)
             if kind == "whitened":
-                return white[:, -1]
-            effects = self.grouping.clusters.spread(self._effects(at, which))
+                return whiten_rows(*self._at_maximum(which), self.grouping.clusters)[:, -1]
+            effects = self.grouping.clusters.spread(self._effects(which))
             return marginal[which] - np.sum(self.model.Z * effects, axis=1)
 
         # Adding 0 * marginal keeps the NaN of a missed visit.
         return self._per_row(self.map_fitted(of_chunk).reshape(marginal.shape) + 0 * marginal)
 
     def equation(self, which: Integers) -> MixedEquation:
-        (at, white, is_seen), clusters = self._at_maximum(which), self.grouping.clusters
-        at.differentiate()
+        (rows, at), clusters = self._at_maximum(which), self.grouping.clusters
+        white = whiten_rows(rows, at.differentiate(), clusters)
         X, r = white[:, :-1], white[:, -1]
-        of_scale = clusters.sum(r**2 - is_seen + self.reml * np.sum(X**2, axis=1)) / 2
+        of_scale = clusters.sum(r**2 - rows.is_seen + self.reml * np.sum(X**2, axis=1)) / 2
         sd = self.maximum.sd[which, None, None]
         basis = take(self.data.basis, which) @ at.standardise[:, :-1, :-1] * sd
         scores = clusters.sum(X * r[:, None]).mT
@@ -73,13 +72,12 @@ class MixedFit(MarginalFit):
             X, scores, basis, clusters, skewed=self._is_skewed(which), at=at, scale_scores=of_scale
         )
 
-    def _at_maximum(self, which: Integers) -> tuple[Likelihood, Floats, Any]:
-        rows = self.model.rows(which)
-        at = Likelihood(rows.rotated, self.maximum.gamma[which], self.model.noise, self.reml)
-        return at, whiten_rows(rows.columns, at, self.grouping.clusters), rows.is_seen
+    def _at_maximum(self, which: Integers) -> tuple[Rows, Likelihood]:
+        return self.model.at_maximum(which, self.maximum.gamma[which])
 
-    def _effects(self, at: Likelihood, which: Integers) -> Floats:
+    def _effects(self, which: Integers) -> Floats:
         """Return b̂ᵢ = GZᵢᵀVᵢ⁻¹rᵢ for the model's own Z, (k, q, m)."""
+        at = self._at_maximum(which)[1]
         u = np.dstack([piece.ZXr[:, :, -1] for piece in at.pieces()])
         return at.axes * at.variances[:, None] @ u * self.maximum.sd[which, None, None]
 
@@ -132,8 +130,7 @@ class LMMFit(MixedFit):
     @property
     def random_effects(self) -> Any:
         """Each cluster's predicted b̂ᵢ (its BLUP), in order of appearance, shape (..., m, q)."""
-        effects = self.map_fitted(lambda which: self._effects(self._at_maximum(which)[0], which))
-        effects = (self.model.basis @ effects).mT[..., self.grouping.position, :]
+        effects = (self.model.basis @ self.map_fitted(self._effects)).mT[..., self.grouping.position, :]
         if not self.labelled:
             return effects
         return pd.DataFrame(effects, self.grouping.labels, self.model.names)

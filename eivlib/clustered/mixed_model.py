@@ -1,5 +1,7 @@
 """A mixed model's data, put into units of their own, and the maximum of their likelihood."""
 
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,7 +32,8 @@ class Maximum(NamedTuple):
     on_boundary: Floats
 
 
-class MixedModel(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class MixedModel:
     """The sorted rows, in which an outcome of NaN is a missed visit.
 
     Attributes
@@ -76,10 +79,21 @@ class MixedModel(NamedTuple):
             fit_batch(self._maximise_some, usable, self.Z.size // 2, *found)
         return found
 
-    def _maximise_some(self, which: Integers) -> Maximum:
+    def at_maximum(self, which: Integers, gamma: Floats | None = None) -> tuple[Rows, Likelihood]:
+        """Return the rows and ℓ at its maximum ``gamma``, which is sought if it is not given."""
+        return self._evaluate(which, gamma) if self.data.shape else self._only_maximum
+
+    @cached_property
+    def _only_maximum(self) -> tuple[Rows, Likelihood]:
+        return self._evaluate(np.zeros(1, dtype=np.intp), None)
+
+    def _evaluate(self, which: Integers, gamma: Floats | None) -> tuple[Rows, Likelihood]:
         rows = self.rows(which)
-        gamma = maximise(rows.rotated, self.noise, self.reml)
-        at = Likelihood(rows.rotated, gamma, self.noise, self.reml)
+        gamma = maximise(rows.rotated, self.noise, self.reml) if gamma is None else gamma
+        return rows, Likelihood(rows.rotated, gamma, self.noise, self.reml)
+
+    def _maximise_some(self, which: Integers) -> Maximum:
+        rows, at = self.at_maximum(which)
         # Back to the user's units. The restricted likelihood is by convention that of X itself.
         loglik = at.value - (rows.rotated.nobs - self.reml * at.beta.shape[1]) * np.log(rows.sd)
         loglik += self.reml * np.linalg.slogdet(take(self.data.basis, which))[1]
@@ -87,6 +101,6 @@ class MixedModel(NamedTuple):
             rows.least_squares + at.beta * rows.sd[:, None],
             at.axes * at.variances[:, None] @ at.axes.mT,
             rows.sd * np.sqrt(at.scale),
-            np.where(np.isnan(gamma[:, 0, 0]), np.nan, loglik),
+            np.where(np.isnan(at.gamma[:, 0, 0]), np.nan, loglik),
             at.variances[:, -1] == 0,
         )

@@ -44,7 +44,7 @@ class Rotated(NamedTuple):
     nobs: Floats
 
     def take(self, which: Any) -> "Rotated":
-        is_whole = np.array_equal(which, np.arange(len(self.nobs)))
+        is_whole = len(which) == len(self.nobs) and (which == np.arange(len(which))).all()
         return self if is_whole else Rotated(*(part[which] for part in self))
 
 
@@ -69,10 +69,13 @@ def eigh(matrices: Floats) -> tuple[Floats, Floats]:
     return np.linalg.eigh(np.where(np.isfinite(matrices), matrices, 0))
 
 
+lower_entries = cache(np.tril_indices)
+
+
 @cache
 def derivatives(q: int) -> Floats:
     """Return ∂Γ/∂θₛ for each entry on or below the diagonal, flattened: (entries, q²)."""
-    a, b = np.tril_indices(q)
+    a, b = lower_entries(q)
     return np.maximum(np.eye(q * q)[a * q + b], np.eye(q * q)[b * q + a])
 
 
@@ -97,13 +100,10 @@ def _traces(A: Floats, B: Floats) -> Floats:
 class Piece(NamedTuple):
     """Some clusters' terms, each with the clusters last.
 
-    ``white`` is their whitened [X, y], and ``ZXr`` and ``ZZ`` are ZᵀV⁻¹[X, r] and ZᵀV⁻¹Z.
-    ``used`` is what estimating β takes from ``ZZ``, and ``uu`` the outer product of ZᵀV⁻¹r.
-    ``gradient`` is ∂ℓ/∂Γ.
+    ``ZXr`` and ``ZZ`` are ZᵀV⁻¹[X, r] and ZᵀV⁻¹Z. ``used`` is what estimating β takes from ``ZZ``,
+    and ``uu`` the outer product of ZᵀV⁻¹r. ``gradient`` is ∂ℓ/∂Γ.
     """
 
-    members: slice
-    white: Floats
     ZXr: Floats
     ZZ: Floats
     used: Floats
@@ -129,6 +129,8 @@ class Likelihood:
         column holds the ``cross`` term of the information between β and θₛ.
     var_log_scale
         The variance of log σ̂² if Γ were known; zero for the MMRM.
+    through_scale
+        (k, entries): −∂ log σ̂²/∂θₛ.
     """
 
     rows: Rotated
@@ -142,24 +144,24 @@ class Likelihood:
         self.variances, self.axes = np.where(is_zero, 0, values)[:, ::-1], vectors[..., ::-1]
         between = self.rows.between
         self._runs = list(chunks(between.shape[-1], between[..., 0].size, PIECE_ENTRIES))
-        self._only = [self._whiten(slice(None))] if len(self._runs) == 1 else []
+        self._only = [self._whiten(self._runs[0])] if len(self._runs) == 1 else []
         gram, log_det = self.rows.within, np.zeros(len(between))
-        for _, Xy, part in self._whitened():
+        for _, _, Xy, part in self.whitened():
             gram, log_det = gram + np.sum(Xy @ Xy.mT, axis=1), log_det + part
         self._maximise_over_beta(gram, log_det)
 
-    def _whitened(self) -> Iterable[tuple[Floats, Floats, Floats]]:
+    def whitened(self) -> Iterable[tuple[slice, Floats, Floats, Floats]]:
+        """Yield runs of clusters, their Z and [X, y] over V's Cholesky factor, and Σ log|V|."""
         return self._only or map(self._whiten, self._runs)
 
-    def _whiten(self, members: slice) -> tuple[Floats, Floats, Floats]:
-        """Return Z and [X, y] over each V's Cholesky factor, and Σ log|V|."""
+    def _whiten(self, members: slice) -> tuple[slice, Floats, Floats, Floats]:
         white, q = self.rows.between[..., members].copy(), self.gamma.shape[-1]
         is_padding = np.einsum("kaam->kam", white[:, :, :q]) == 0
         Z = white[:, :, :q] = self.axes.mT[:, None] @ white[:, :, :q]
         V = np.einsum("kacm,kbcm->kabm", Z * self.variances[:, None, :, None], Z)
         np.einsum("kaam->kam", V)[...] += is_padding | self.has_noise
         log_det = _divide_by_root(V, white)
-        return white[:, :, :q], white[:, :, q:], log_det
+        return members, white[:, :, :q], white[:, :, q:], log_det
 
     def _maximise_over_beta(self, gram: Floats, log_det: Floats) -> None:
         values, vectors = eigh(gram[:, :-1, :-1])
@@ -178,12 +180,12 @@ class Likelihood:
         self.standardise[:, :, -1] /= np.sqrt(self.scale)[:, None]
 
     def pieces(self) -> Iterator[Piece]:
-        for members, (Z, Xy, _) in zip(self._runs, self._whitened(), strict=True):
+        for _, Z, Xy, _ in self.whitened():
             ZXr = self.standardise.mT[:, None] @ np.einsum("kiam,kijm->kajm", Z, Xy)
             ZX, u = ZXr[:, :, :-1], ZXr[:, :, -1]
             ZZ, uu = np.einsum("kiam,kibm->kabm", Z, Z), u[:, :, None] * u[:, None]
             used = self.reml * np.einsum("kajm,kbjm->kabm", ZX, ZX)
-            yield Piece(members, Xy, ZXr, ZZ, used, uu, (uu - ZZ + used) / 2)
+            yield Piece(ZXr, ZZ, used, uu, (uu - ZZ + used) / 2)
 
     def differentiate(self) -> Self:
         """Add the score, which as a matrix is ``gradient``, and the two informations."""
@@ -206,9 +208,10 @@ class Likelihood:
         observed = quadratic - self.cross @ self.cross.mT - expected
 
         # σ² is at its best for every Γ, which takes one direction out of each information.
-        self.with_scale = self.moments[..., -1, -1] / 2
-        self.observed = observed - self._lost_to_scale(self.with_scale)
-        self.expected = expected - self._lost_to_scale(self.with_scale - self.score)
+        with_scale = self.moments[..., -1, -1] / 2
+        self.through_scale = self.var_log_scale[:, None] * with_scale
+        self.observed = observed - self._lost_to_scale(with_scale)
+        self.expected = expected - self._lost_to_scale(with_scale - self.score)
         return self
 
     def _lost_to_scale(self, cross: Floats) -> Floats:

@@ -9,10 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from eivlib._support import Floats
-from eivlib.clustered.reml import Likelihood, Rotated, derivatives, eigh
+from eivlib._support import Floats, Integers
+from eivlib.clustered.reml import Likelihood, Rotated, derivatives, eigh, lower_entries
 
 GRID = np.array([0.01, 0.1, 0.5, 3, 30, 3000])  # multiples of the identity, to start from
+# Clusters are uneven if their effective number is below this share of them, and few below this.
+UNEVEN, FEW = 0.75, 10
 MOST_STEPS = 200
 LARGEST = 1e13  # a Γ this large leaves no digits for σ²
 NEAR = 0.1  # Newton takes over when a step has promised less than this for each cluster
@@ -37,7 +39,7 @@ def _step(information: Floats, score: Floats) -> tuple[Floats, Any]:
 
 def _in_root(at: Likelihood, information: Floats) -> tuple[Floats, Floats]:
     """Return ∂θ/∂L, which is diagonal, and the information about L."""
-    a, b = np.tril_indices(at.gamma.shape[-1])
+    a, b = lower_entries(at.gamma.shape[-1])
     slope = np.sqrt(at.variances)[:, b] * (1 + (a == b))
     bend = 2 * at.gradient[:, a[:, None], a] * (b[:, None] == b)
     return slope, slope[:, :, None] * information * slope[:, None] - bend
@@ -56,6 +58,9 @@ def _move(at: Likelihood, is_near: Floats) -> tuple[Floats, Floats]:
     k, q = at.variances.shape
     information = np.where(is_near[:, None, None], at.observed, at.expected)
     step, is_saddle = _step(information, at.score)
+    # V is linear in σ²Γ and σ², so follow a straight line in those.
+    scale_falls = np.vecdot(at.through_scale - at.var_log_scale[:, None] * at.score, step)
+    step /= np.maximum(1 - scale_falls, 1e-3)[:, None]
     move, now = np.zeros((k, 2, q, q)), at.variances[:, None] * np.eye(q)
     move[:, 0] = (step @ derivatives(q)).reshape(k, q, q)
     if not at.has_noise:
@@ -68,39 +73,53 @@ def _move(at: Likelihood, is_near: Floats) -> tuple[Floats, Floats]:
     elif (in_root := is_saddle | (eigh(now + move[:, 0])[0][:, 0] <= 0)).any():
         slope, information = _in_root(at, information)
         dL = np.zeros_like(now)
-        dL[:, *np.tril_indices(q)] = _step(information, slope * at.score)[0]
+        dL[:, *lower_entries(q)] = _step(information, slope * at.score)[0]
         half = dL @ np.sqrt(now)
         move[in_root] = np.stack([half + half.mT, dL @ dL.mT], axis=1)[in_root]
     rises = np.sum(at.gradient[:, None] * move, axis=(2, 3))
     return at.axes[:, None] @ move @ at.axes.mT[:, None], np.maximum(rises, 0).sum(axis=1)
 
 
-def is_identified(rows: Rotated, has_noise: bool) -> Floats:
-    """Say whether the residuals of each data set have information about every entry of Γ."""
+def first_guess(rows: Rotated, has_noise: bool) -> Floats:
+    """Take one step from Γ = I. NaN means that some entry of Γ is not identified."""
     k, q, _, m = rows.between.shape
-    at = Likelihood(rows, np.tile(np.eye(q), (k, 1, 1)), has_noise, reml=True).differentiate()
-    return eigh(at.expected)[0][:, 0] > 1e-10 * m
+    at = Likelihood(rows, np.eye(q) + np.zeros((k, 1, 1)), has_noise, reml=True).differentiate()
+    guess = at.gamma + _move(at, np.zeros(k, dtype=bool))[0].sum(axis=1)
+    return np.where(eigh(at.expected)[0][:, :1, None] > 1e-10 * m, guess, np.nan)
+
+
+def _starts(rows: Rotated, has_noise: bool, reml: bool) -> tuple[Integers, Floats]:
+    """Return each start's data set, and its Γ.
+
+    With uneven clusters ℓ can have several peaks, so every peak of a grid is a start. If a few
+    clusters hold most of the data, so is every point of the grid, and Γ of nearly rank one.
+    """
+    guess, (_, q, _, m) = first_guess(rows, has_noise), rows.between.shape
+    sizes = np.einsum("kabm,kabm->km", rows.between[:, :, :q], rows.between[:, :, :q])
+    effective = sizes.sum(axis=1) ** 2 / np.vecdot(sizes, sizes)
+    is_possible, is_even = ~np.isnan(guess[:, 0, 0]), (effective > UNEVEN * m) | (not has_noise)
+    even, uneven = np.flatnonzero(is_possible & is_even), np.flatnonzero(is_possible & ~is_even)
+    if not uneven.size:
+        return even, guess[even]
+    grid, (a, b) = GRID[:, None, None] * np.eye(q), lower_entries(q)
+    rays = np.vstack([np.eye(q)[a] + np.eye(q)[b], (np.eye(q)[a] - np.eye(q)[b])[a > b]])
+    flat = rays[:, :, None] * rays[:, None] + 1e-4 * np.eye(q)
+    starts, each = np.vstack([grid, flat / 2, 10 * flat]), rows.take(uneven.repeat(len(grid)))
+    heights = np.full((len(uneven), len(starts) + 2), -np.inf)
+    at = Likelihood(each, np.tile(grid, (len(uneven), 1, 1)), has_noise, reml)
+    heights[:, 1 : len(grid) + 1] = at.value.reshape(len(uneven), -1)
+    is_peak = heights[:, 1:-1] > np.maximum(heights[:, :-2], heights[:, 2:])
+    which, start = np.nonzero(is_peak | ((effective[uneven, None] < FEW) & (q > 1)))
+    return np.append(even, uneven[which]), np.vstack([guess[even], starts[start]])
 
 
 def maximise(rows: Rotated, has_noise: bool, reml: bool) -> Floats:
-    """Return the Γ at each data set's maximum, (k, q, q), or NaN if the search finds none.
-
-    ℓ can have two peaks, as when the clusters are very uneven. So climb from each peak of a grid.
-    """
-    k, q, _, _ = rows.between.shape
-    grid = (GRID if has_noise else np.ones(1))[:, None, None] * np.eye(q)
-    every = rows.take(np.repeat(np.arange(k), len(grid)))
-    heights = np.full((k, len(grid) + 2), -np.inf)
-    at = Likelihood(every, np.tile(grid, (k, 1, 1)), has_noise, reml)
-    heights[:, 1:-1] = at.value.reshape(k, -1)
-    is_peak = heights[:, 1:-1] > np.maximum(heights[:, :-2], heights[:, 2:])
-    which, start = np.nonzero(is_peak & is_identified(rows, has_noise)[:, None])
-    summits = np.full((k, len(grid), q, q), np.nan)
-    heights[:] = -np.inf
-    summits[which, start], heights[which, start] = _climb(
-        rows.take(which), grid[start], has_noise, reml
-    )
-    return summits[np.arange(k), heights.argmax(axis=1)]
+    """Return the Γ at each data set's maximum, (k, q, q), or NaN if the search finds none."""
+    which, starts = _starts(rows, has_noise, reml)
+    summits, heights = _climb(rows.take(which), starts, has_noise, reml)
+    highest, rising = np.full((len(rows.nobs), *starts.shape[1:]), np.nan), np.argsort(heights)
+    highest[which[rising]] = summits[rising]  # the last one written stays
+    return highest
 
 
 def _climb(rows: Rotated, best: Floats, has_noise: bool, reml: bool) -> tuple[Floats, Floats]:

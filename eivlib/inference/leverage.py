@@ -5,6 +5,7 @@ so most are small, and those need only a few products over all the clusters at o
 """
 
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,8 @@ import numpy as np
 from eivlib._support import Clusters, Floats, chunks
 from eivlib.inference.small_sample import LEVERAGE_ONE, hotelling_df, inflation, satterthwaite_df
 
-# Below this leverage a few terms of a series are cheaper than an eigendecomposition.
-SERIES_LEVERAGE, SERIES_ERROR = 0.15, 1e-9
+# Below this leverage a short polynomial is cheaper than an eigendecomposition.
+SMALL_LEVERAGE, POLYNOMIAL_ERROR = 0.25, 1e-9
 # Numerical derivatives cannot tell a smaller singular value of I − Fᵢ from zero.
 LEVERAGE_GAP = 1e-7
 
@@ -30,7 +31,7 @@ class Leverages:
         self.runs = []
         for z in _short_rows(rows, clusters):
             hat = z @ z.mT.copy()  # NumPy's path for symmetric products is slow on tiny matrices
-            self.runs.append((z, hat, _excess(hat, power)))
+            self.runs.append((z, hat, _excess(hat, power) if power else 0 * hat))
         self.ends = np.cumsum([z.shape[1] for z, _, _ in self.runs])
 
     def inflate(self, scores: Floats) -> Floats:
@@ -83,30 +84,37 @@ def _times(blocks: Floats, directions: Floats) -> Floats:
 
 
 def _short_rows(rows: Floats, clusters: Clusters) -> Iterator[Floats]:
-    """Yield runs (k, clusters, at most p, p). A taller cluster's QR factor has its leverage."""
+    """Yield runs (k, clusters, at most p, p). A taller cluster is replaced by a root of its F."""
     p = rows.shape[-1]
     for piece in clusters.pieces:
-        blocks = [np.moveaxis(block, 1, -1) for block in piece.folded(rows.mT[..., piece.rows])]
+        blocks = [block.transpose(0, 2, 3, 1) for block in piece.folded(rows.mT[..., piece.rows])]
         yield from (block for block in blocks if block.shape[2] <= p)
-        if tall := [np.linalg.qr(block, mode="r") for block in blocks if block.shape[2] > p]:
-            yield np.hstack(tall)
+        if tall := [block.mT @ block.copy() for block in blocks if block.shape[2] > p]:
+            F = np.hstack(tall) * (1 + 1e-12 * np.eye(p)) + 1e-30 * np.eye(p)  # it may be singular
+            yield np.linalg.cholesky(F, upper=True)
+
+
+@cache
+def _polynomial(power: float, top: float) -> Floats:
+    """Interpolate ((1 − h)^power − 1)/h for h from 0 to ``top``, at Chebyshev's points."""
+    n = max(2, int(np.log(POLYNOMIAL_ERROR) / np.log(top / 3)))
+    h = top * (1 + np.polynomial.chebyshev.chebpts1(n)) / 2
+    return np.linalg.solve(np.vander(h), np.expm1(power * np.log1p(-h)) / h)
 
 
 def _excess(hat: Floats, power: float) -> Floats:
-    """Return E: by the binomial series where H is small, and otherwise from its definition."""
-    if not power:
-        return np.zeros_like(hat)
+    """Return E: by a polynomial where H is small, and otherwise from its definition."""
     norm = np.sqrt(np.einsum("...ij,...ij->...", hat, hat))  # bounds the eigenvalues
-    large, identity = norm > SERIES_LEVERAGE, np.eye(hat.shape[-1])
-    largest = np.max(norm, where=~large, initial=SERIES_ERROR)
-    terms = np.arange(max(2, int(np.log(SERIES_ERROR) / np.log(largest))))
-    *rest, last_but_one, last = np.cumprod((terms - power) / (terms + 1))
-    excess = last_but_one * identity + last * hat
-    for coefficient in reversed(rest):
+    large, identity = norm > SMALL_LEVERAGE, np.eye(hat.shape[-1])
+    top = 2 ** np.ceil(np.log2(norm.max(where=~large, initial=1e-6)))
+    first, second, *rest = _polynomial(power, top)
+    excess = first * hat + second * identity
+    for coefficient in rest:
         excess = hat @ excess
         excess += coefficient * identity
-    gain = inflation(hat[large], power) - identity
-    excess[large] = np.linalg.solve(hat[large] + 1e-13 * identity, gain)  # H may be singular
+    if large.any():
+        gain = inflation(hat[large], power) - identity
+        excess[large] = np.linalg.solve(hat[large] + 1e-13 * identity, gain)  # H may be singular
     return excess
 
 
