@@ -1,4 +1,7 @@
-"""Reading one column of a table as an outcome, a predictor or a role, or saying why not."""
+"""Reading one column of a table as an outcome, a predictor or a role, or saying why not.
+
+Each comes back as an array of NumPy's or of pandas', which may share memory with the table.
+"""
 
 from typing import Any
 
@@ -21,9 +24,11 @@ MOST_GRADES = 30
 
 
 def column(data: Any, name: Any) -> Any:
-    """Return a column of a pandas or polars table as a pandas Series."""
+    """Return a column of a pandas or polars table as an array, without its index."""
     check_column(data, name)
-    return as_series(data[name], f"column {name!r}")
+    if not isinstance(values := data[name], pd.Series):
+        values = as_series(values, f"column {name!r}")
+    return values.to_numpy() if isinstance(values.dtype, np.dtype) else values.array
 
 
 def check_column(data: Any, name: Any) -> None:
@@ -51,16 +56,21 @@ def _is_text(values: Any) -> bool:
 
 
 def read_numbers(values: Any, name: str) -> Any:
-    return pd.Series(as_numbers(values, f"column {name!r}"), copy=True)
+    return as_numbers(values, f"column {name!r}")
 
 
-def _categories(values: Any, name: str) -> tuple[Any, Any]:
-    """Return the column as a categorical, with blanks missing, and the labels that occur."""
+def _categories(values: Any, name: str, *, sort: bool, may_be_numbers: bool = True) -> Any:
+    """Return the column as a categorical, with blanks missing. One that is so keeps its levels."""
     codes, labels = encode_labels(values, f"column {name!r}")
     if values.dtype == "category":
-        return values.mask(codes < 0), labels
+        return pd.Categorical.from_codes(np.where(codes < 0, -1, values.codes), dtype=values.dtype)
     refuse_placeholders(labels, f"column {name!r}")
-    return pd.Series(pd.Categorical.from_codes(codes, labels)), labels
+    if len(labels) and not may_be_numbers:
+        refuse_numbers_as_text(labels, f"column {name!r}")
+    if sort:  # so that the reference level does not depend on the order of the rows
+        order = np.argsort(np.array(list(map(str, labels.tolist())), dtype=object))
+        codes, labels = np.append(order.argsort(), -1)[codes], labels[order]
+    return pd.Categorical.from_codes(codes, labels)
 
 
 def read_predictor(data: Any, name: str, declared_categorical: bool) -> Any:
@@ -69,21 +79,15 @@ def read_predictor(data: Any, name: str, declared_categorical: bool) -> Any:
         return values
     if not _is_text(values):
         return read_numbers(values, name)
-    categories, labels = _categories(values, name)
-    if values.dtype == "category":
-        return categories
-    if len(labels) and not declared_categorical:
-        refuse_numbers_as_text(labels, f"column {name!r}")
-    # Sorted, so that the reference level does not depend on the order of the rows.
-    return categories.cat.reorder_categories(sorted(labels.tolist(), key=str))
+    return _categories(values, name, sort=True, may_be_numbers=declared_categorical)
 
 
 def levels_seen(values: Any, name: str, declared_categorical: bool) -> Any:
     if values.dtype == "category":
-        seen = np.bincount(values.cat.codes, minlength=len(values.cat.categories)) > 0
+        seen = np.bincount(values.codes, minlength=len(values.categories)) > 0
         if seen.sum() < 2:
             raise ValueError(f"column {name!r} is {values[0]!r} in every complete row. Remove it.")
-        return values if seen.all() else values.cat.remove_unused_categories()
+        return values if seen.all() else values.remove_unused_categories()
     return whole_if_possible(values) if declared_categorical else values
 
 
@@ -98,7 +102,7 @@ def read_outcome(values: Any, name: str, event: Any) -> Any:
         return read_numbers(values, name)
     codes, labels = encode_labels(values, f"column {name!r}")
     seen = labels.tolist()
-    is_ordered = values.dtype == "category" and values.cat.ordered and len(seen) > 2
+    is_ordered = values.dtype == "category" and values.ordered and len(seen) > 2
     # One word among many numbers, or numbers with commas or units, are not categories.
     are_words = len(seen) <= MOST_GRADES and 2 * sum(map(looks_like_number, seen)) < len(seen)
     if are_words and values.dtype != "category":
@@ -121,15 +125,15 @@ def read_outcome(values: Any, name: str, event: Any) -> Any:
             f"event={event!r} must be one of exactly two values, but column {name!r} holds "
             f"{seen[:10]}. Correct the event, or recode the column."
         )
-    return pd.Series(np.where(codes < 0, np.nan, codes == seen.index(event)))
+    return np.where(codes < 0, np.nan, codes == seen.index(event))
 
 
 def read_grades(values: Any, name: str) -> Any:
     """Return an ordered outcome as it is, if its order is known: numbers, or a categorical."""
-    codes, labels = encode_labels(values, f"column {name!r}")
+    labels = encode_labels(values, f"column {name!r}")[1]
     refuse_placeholders(labels, f"column {name!r}", if_real="rename it")
-    if values.dtype == "category" and values.cat.ordered:
-        return values.mask(codes < 0)
+    if values.dtype == "category" and values.ordered:
+        return _categories(values, name, sort=False)
     if _is_text(values) and 2 * sum(map(looks_like_number, labels)) <= len(labels):
         # pd.Categorical(values, grades) would turn a grade that is misspelt into a missing value.
         raise ValueError(
@@ -144,11 +148,8 @@ def read_role(data: Any, role: str, name: str) -> Any:
     values = column(data, name)
     if role not in ("groups", "time"):
         return read_numbers(values, name)
-    if not _is_text(values) or values.dtype == "category":
-        return values
-    if role == "groups":
-        return _categories(values, name)[0]
-    return values.replace(r"^\s*$", None, regex=True)
+    is_plain_text = _is_text(values) and values.dtype != "category"
+    return _categories(values, name, sort=role == "time") if is_plain_text else values
 
 
 def as_names(names: Any) -> tuple[Any, ...]:

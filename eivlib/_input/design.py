@@ -13,6 +13,7 @@ from eivlib._input.columns import (
     column,
     levels_seen,
     read_grades,
+    read_numbers,
     read_outcome,
     read_predictor,
     read_role,
@@ -164,15 +165,14 @@ def build_design(
 
     rows = getattr(data, "index", pd.RangeIndex(len(data)))
     complete = _complete_rows(outcomes, predictors, columns, named.get("groups"), rows)
-    if not complete.all():
-        rows = rows[complete]
-        for table in outcomes, predictors, columns:
-            table.update({k: v[complete].reset_index(drop=True) for k, v in table.items()})
+    rows = rows if complete.all() else rows[complete]
+    for table in outcomes, predictors, columns:
+        table.update({name: values[complete] for name, values in table.items()})  # private copies
 
     index = pd.RangeIndex(len(rows))
     seen = {name: levels_seen(values, name, uses[name]) for name, values in predictors.items()}
     frame = pd.DataFrame(seen, index, copy=False)
-    refuse_too_many_levels(parsed.rhs, frame)
+    refuse_too_many_levels(parsed.rhs, seen, len(rows))
     X = finite_matrix(parsed.rhs, frame)
     if outcome in outcomes:
         y = outcomes[outcome]
@@ -180,10 +180,10 @@ def build_design(
         left = np.asarray(finite_matrix(parsed.lhs, pd.DataFrame(outcomes, index)), dtype=float)
         if left.shape[1] != 1:
             raise ValueError(f"The left of the formula, {outcome}, must be one column of numbers.")
-        y = pd.Series(left[:, 0])
-    y, labels = pd.factorize(whole_if_possible(y), sort=True) if ordinal else (y, pd.Index([]))
+        y = left[:, 0]
+    y, labels = pd.factorize(whole_if_possible(y), sort=True) if ordinal else (y, np.empty(0))
     grades = tuple(labels.tolist())
-    gappy = {name: as_numbers(column(data, name), f"column {name!r}")[complete] for name in partial}
+    gappy = {name: read_numbers(column(data, name), name)[complete] for name in partial}
     n_dropped = len(data) - len(rows)
     design = Design(
         formula, outcome, event, frame, named, columns, rows, n_dropped, X.model_spec, grades, gappy
@@ -208,18 +208,18 @@ def _complete_rows(outcomes: Any, predictors: Any, roles: Any, groups: Any, rows
     """Mark the rows that lack nothing, not even weight. An outcome with no cluster is refused."""
     complete = np.ones(len(rows), dtype=bool)
     for values in outcomes.values():
-        complete &= ~values.array.isna()
-    if "groups" in roles and (lost := complete & roles["groups"].array.isna()).any():
+        complete &= ~pd.isna(values)
+    if "groups" in roles and (lost := complete & pd.isna(roles["groups"])).any():
         raise ValueError(
             f"column {groups!r} gives no cluster for {lost.sum()} rows: "
             f"{rows[lost][:10].tolist()}. Fill in their labels, or drop them."
         )
     for values in [*predictors.values(), *roles.values()]:
-        complete &= ~values.array.isna()
+        complete &= ~pd.isna(values)
     if "weights" in roles and roles["weights"][complete].any():
-        complete &= roles["weights"].to_numpy() != 0
+        complete &= roles["weights"] != 0
     if not complete.any():
-        empty = [name for name, values in (outcomes | predictors).items() if values.isna().all()]
+        empty = [name for name, v in (outcomes | predictors).items() if pd.isna(v).all()]
         hint = f" These columns are empty: {empty}." if empty else ""
         raise ValueError(f"None of the {len(rows)} rows is complete, so nothing is fitted.{hint}")
     return complete

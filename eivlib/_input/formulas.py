@@ -179,6 +179,7 @@ def _refuse_r_arithmetic(code: str) -> None:
             )
 
 
+@lru_cache(maxsize=256)
 def _nodes(code: str) -> list[ast.AST]:
     return list(ast.walk(ast.parse(as_python(code), mode="eval")))
 

@@ -21,6 +21,8 @@ def as_series(values: Any, name: str) -> Any:
     """Return one column as a pandas Series with a fresh index, keeping any category order."""
     if isinstance(values, pd.Series):
         return values.reset_index(drop=True)
+    if isinstance(values, pd.api.extensions.ExtensionArray):
+        return pd.Series(values, copy=False)
     if hasattr(values, "columns") or np.ndim(values) != 1:
         raise ValueError(f"{name} has shape {np.shape(values)}. Give one column, with one name.")
     if str(getattr(values, "dtype", "")).startswith("Enum"):  # polars

@@ -1,6 +1,7 @@
 """From terms and checked columns to a model matrix. Importing this loads formulaic and pandas."""
 
 import warnings
+from functools import cached_property
 from math import prod
 from typing import Any
 
@@ -19,6 +20,11 @@ class _Materializer(PandasMaterializer):
 
     INTERFACE_EXPLICIT_OVERRIDES = False
 
+    @cached_property
+    def data_context(self) -> dict[str, Any]:
+        """Each column by both of its names. A dict is faster than a table for many look-ups."""
+        return {k: v for name, v in self.data.items() for k in (name, as_python(f"`{name}`"))}
+
     def _evaluate(self, expr: str, metadata: Any, spec: Any) -> Any:
         values, names = super()._evaluate(as_python(expr), metadata, spec)
         is_text = type(values) is np.ndarray and values.ndim == 1 and values.dtype.kind in "OU"
@@ -27,15 +33,13 @@ class _Materializer(PandasMaterializer):
 
 def model_matrix(terms: Any, frame: pd.DataFrame) -> Any:
     """Return the matrix of a side of a formula, or of a fitted spec, for complete rows."""
-    quoted = {as_python(f"`{name}`"): values for name, values in frame.items()}
     with (
         formula_errors(getattr(terms, "formula", terms)),
         # formulaic would only warn about an unknown level, and code it as the reference.
         warnings.catch_warnings(action="error", category=DataMismatchWarning),
         np.errstate(all="ignore"),
     ):
-        materializer = _Materializer(frame, context=quoted)
-        return materializer.get_model_matrix(terms, output="numpy", na_action="ignore")
+        return _Materializer(frame).get_model_matrix(terms, output="numpy", na_action="ignore")
 
 
 def finite_matrix(terms: Any, frame: pd.DataFrame) -> Any:
@@ -50,17 +54,18 @@ def finite_matrix(terms: Any, frame: pd.DataFrame) -> Any:
     return matrix
 
 
-def refuse_too_many_levels(terms: Any, frame: pd.DataFrame) -> None:
+def refuse_too_many_levels(terms: Any, columns: dict[str, Any], n: int) -> None:
     """Refuse free text, or the like, before its matrix takes all the memory."""
-    categories = [name for name, dtype in frame.dtypes.items() if dtype == "category"]
+    categories = [name for name, values in columns.items() if values.dtype == "category"]
     for term in terms:
         as_levels = [f for f in term.factors if is_declared_categorical(f) or f.expr in categories]
-        levels = {n: frame[n].nunique() for f in as_levels for n in names_in(f) if n in frame}
+        names = [name for factor in as_levels for name in names_in(factor) if name in columns]
+        levels = {name: len(pd.unique(columns[name])) for name in names}
         width = prod(max(count - 1, 1) for count in levels.values())
-        if levels and width > min(MOST_COLUMNS_OF_A_TERM, len(frame) - 2):
+        if levels and width > min(MOST_COLUMNS_OF_A_TERM, n - 2):
             name = max(levels, key=levels.__getitem__)
             raise ValueError(
-                f"column {name!r} has {levels[name]} different values in {len(frame)} rows, so "
+                f"column {name!r} has {levels[name]} different values in {n} rows, so "
                 f"{term} needs too many coefficients ({width}). Leave out free text and ids, use "
                 "numbers without C(), or merge the values into a few categories."
             )

@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from eivlib._input.labels import as_series
 from eivlib._support import Floats
 
 # By its labels, the values that a summary could hold.
@@ -55,7 +54,7 @@ def refuse_summary_rows(data: Any, numbers: Mapping[Any, Any]) -> None:
     if not rows:
         rows = _unlabelled(columns)
         # A numbered label, such as S31, says that the row is an item like the others.
-        if not rows or any(re.search(r"\d", str(text.iloc[rows[0]])) for text in texts):
+        if not rows or any(re.search(r"\d", str(text[rows[0]])) for text in texts):
             return
     names = data.index[rows].tolist() if hasattr(data, "index") else rows
     name, value = next(iter(numbers)), columns[0][rows[0]]
@@ -68,21 +67,22 @@ def refuse_summary_rows(data: Any, numbers: Mapping[Any, Any]) -> None:
 def _text_columns(data: Any) -> list[Any]:
     if not hasattr(data, "index"):  # polars
         kinds = ("String", "Categorical", "Enum")
-        return [as_series(c, c.name) for c in data.get_columns() if str(c.dtype).startswith(kinds)]
+        return [c.to_numpy() for c in data.get_columns() if str(c.dtype).startswith(kinds)]
     levels = [data.index.get_level_values(i) for i in range(data.index.nlevels)]
-    texts = [level.to_series() for level in levels if level.dtype.kind == "O"]
+    texts = [level.array for level in levels if level.dtype.kind == "O"]
     if data.ndim == 2:
-        texts += [data.iloc[:, i] for i, dtype in enumerate(data.dtypes) if dtype.kind == "O"]
+        texts += [values.array for _, values in data.items() if values.dtype.kind == "O"]
     return texts
 
 
 def _labelled(text: Any, columns: list[Floats]) -> list[int]:
     """Return the rows whose label names a statistic, if every row with that label holds it."""
-    cells = set(map(str, text.iloc[:END_ROWS].tolist() + text.iloc[END_ROWS:][-END_ROWS:].tolist()))
+    ends = np.concatenate([text[:END_ROWS], text[END_ROWS:][-END_ROWS:]], dtype=object)
+    cells = set(map(str, ends))
     words = {cell: m[1] for cell in cells if (m := _LABEL.fullmatch(cell.replace(".", "").lower()))}
     if not words:
         return []
-    labels = text.astype(str).to_numpy()
+    labels = np.array(list(map(str, text)), dtype=object)
     is_item = ~np.isin(labels, list(words))
     run = np.cumsum(np.diff(is_item.astype(int), prepend=0) == 1)
 
@@ -112,9 +112,9 @@ def _unlabelled(columns: list[Floats]) -> list[int]:
     if len(columns) < 2 or (n := len(columns[0])) <= FEW_VALUES:
         return []
     row = int(np.fmax(np.abs(columns[0]), 0).argmax())
-    filled = [c for c in columns if not np.isnan(c[row])]
+    filled = [np.where(np.isnan(c), 0, c) for c in columns if not np.isnan(c[row])]
     for block in np.s_[:row], np.s_[row + 1 :]:
-        cells = [(c[row], np.nan_to_num(c[block])) for c in filled]
+        cells = [(c[row], c[block]) for c in filled]
         is_sum = len(cells) > 1 and all(_rounds_to(v.sum(), x) for x, v in cells)
         if is_sum and any(abs(x) > STANDS_OUT * abs(v).max(initial=0) > 0 for x, v in cells):
             return [row]
@@ -124,7 +124,7 @@ def _unlabelled(columns: list[Floats]) -> list[int]:
 
 def _is_mean_and_sd(column: Floats, row: int) -> bool:
     above, mean, sd = column[:row][~np.isnan(column[:row])], column[row], column[row + 1]
-    is_mean = len(above) > FEW_VALUES and abs(above.mean() - mean) < 0.01 * abs(mean)
+    is_mean = len(above) > FEW_VALUES and abs(above.sum() / len(above) - mean) < 0.01 * abs(mean)
     return is_mean and abs(above.std(ddof=1) - sd) < 0.02 * sd and _rounds_to(above.mean(), mean)
 
 

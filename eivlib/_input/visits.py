@@ -8,6 +8,8 @@ from eivlib._input.arrays import as_numbers
 from eivlib._input.labels import as_series, encode_labels, refuse_placeholders
 from eivlib._support import Floats, Grouping, Integers, pd
 
+_LABELS = "string", "categorical", "mixed", "mixed-integer", "interval"
+
 
 class Visits(NamedTuple):
     """A number for each row's time. Dates count days, and labels their place in order.
@@ -21,7 +23,7 @@ class Visits(NamedTuple):
 
     def label(self, row: int) -> str:
         """Return an input row's time as the user wrote it."""
-        value = self.shown.iloc[row]
+        value = self.shown.array[row]
         return f"{value:g}" if isinstance(value, float) else str(value).removesuffix(" 00:00:00")
 
     def numbered(self, order: Integers, most: int) -> tuple[Any, list[str]]:
@@ -42,9 +44,9 @@ class Visits(NamedTuple):
 def check_time(time: Any, name: str) -> Visits:
     """Read a column of times."""
     series = as_series(time, name)
-    if series.isna().any():
+    if series.array.isna().any():
         raise ValueError(f"{name} is missing at row {series.isna().argmax()}. Drop that row.")
-    if series.dtype == "category" and series.cat.categories.dtype.kind in "iufMm":
+    if series.dtype == "category" and series.array.categories.inferred_type not in _LABELS:
         series = series.astype(series.cat.categories.dtype)
     kind = pd.api.types.infer_dtype(series)
     if kind == "period":
@@ -54,12 +56,12 @@ def check_time(time: Any, name: str) -> Visits:
         is_date = kind.startswith("date")
         when = pd.to_datetime(series).dt.tz_localize(None) if is_date else pd.to_timedelta(series)
         return Visits(((when - when.min()) / pd.Timedelta(days=1)).to_numpy(), series, " days")
-    if kind not in ("string", "categorical", "mixed", "mixed-integer"):
+    if kind not in _LABELS:
         return Visits(as_numbers(series, name), series, "")
     if kind != "categorical":
         refuse_placeholders(encode_labels(series, name)[1], name)
     ordered = series if kind == "categorical" else series.astype(str).astype("category")
-    return Visits(ordered.cat.codes.to_numpy(dtype=float), series, None)
+    return Visits(ordered.array.codes.astype(float), series, None)
 
 
 def refuse_repeated_visits(visits: Visits, grouping: Grouping) -> None:

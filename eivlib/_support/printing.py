@@ -103,4 +103,4 @@ def long_table(labels: Any, numbers: dict[str, Any]) -> "pd.DataFrame":
         # A user's column may itself be called "estimate" or "df".
         is_taken = name in numbers or name in columns
         columns[f"{name}_" if is_taken else name] = getattr(values, "array", values).take(row)
-    return pd.DataFrame(columns | {name: np.ravel(values) for name, values in numbers.items()})
+    return pd.DataFrame(columns | {k: np.array(v).ravel() for k, v in numbers.items()}, copy=False)

@@ -15,7 +15,7 @@ Integers = NDArray[np.intp]
 
 class _Pandas:
     def __getattr__(self, name: str) -> Any:
-        return getattr(import_module("pandas"), name)
+        return vars(self).setdefault(name, getattr(import_module("pandas"), name))
 
 
 if TYPE_CHECKING:

@@ -79,15 +79,14 @@ def derivatives(q: int) -> Floats:
     return np.maximum(np.eye(q * q)[a * q + b], np.eye(q * q)[b * q + a])
 
 
-def _divide_by_root(V: Floats, columns: Floats) -> Floats:
-    """Divide ``columns`` in place by each V's Cholesky factor, and return Σ log|V|."""
-    for a in range(V.shape[1]):
-        V[:, a:, a] /= np.sqrt(V[:, a, a, None])
-        below = V[:, a + 1 :, a, None]
-        columns[:, a] /= V[:, a, a, None]
-        columns[:, a + 1 :] -= below * columns[:, a, None]
-        V[:, a + 1 :, a + 1 :] -= below * below.swapaxes(1, 2)
-    return 2 * np.log(np.einsum("kaam->kam", V)).sum(axis=(1, 2))
+def _divide_by_root(V: Floats, columns: Floats) -> tuple[Floats, Floats]:
+    """Return ``columns`` over each V's Cholesky factor, and Σ log|V|."""
+    q, both = V.shape[1], np.concatenate([V, columns], axis=2)
+    for a in range(q):
+        row = both[:, a, None, a:]
+        row /= np.sqrt(row[:, :, :1])
+        both[:, a + 1 :, a + 1 :] -= row[:, 0, 1 : q - a, None] * row[:, :, 1:]
+    return both[:, :, q:], 2 * np.log(both.diagonal(axis1=1, axis2=2)).sum(axis=(1, 2))
 
 
 def _traces(A: Floats, B: Floats) -> Floats:
@@ -160,7 +159,7 @@ class Likelihood:
         Z = white[:, :, :q] = self.axes.mT[:, None] @ white[:, :, :q]
         V = np.einsum("kacm,kbcm->kabm", Z * self.variances[:, None, :, None], Z)
         np.einsum("kaam->kam", V)[...] += is_padding | self.has_noise
-        log_det = _divide_by_root(V, white)
+        white, log_det = _divide_by_root(V, white)
         return members, white[:, :, :q], white[:, :, q:], log_det
 
     def _maximise_over_beta(self, gram: Floats, log_det: Floats) -> None:

@@ -7,6 +7,7 @@ Where the estimate is skewed, t is larger on one side, as in skewness.py.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -39,7 +40,7 @@ class Combinations:
     def std_error(self) -> Floats:
         return standard_errors(self.cov)
 
-    @property
+    @cached_property
     def statistic(self) -> Floats:
         """The t statistic for a value of zero."""
         x, variance = -self.estimate, self.std_error**2
@@ -59,7 +60,7 @@ class Combinations:
         """Return the roots x of x² = t²V(x) on each side of zero, (..., c, 2), or ±∞ if none."""
         side = np.array([-1, 1])
         parts = t, self.std_error, self.tilt, self.bend, self.skew
-        t, std_error, tilt, bend, skew = (np.expand_dims(part, -1) for part in parts)
+        t, std_error, tilt, bend, skew = (np.asarray(part)[..., None] for part in parts)
         t = cautious_critical(t, -side * skew)
         with np.errstate(divide="ignore", invalid="ignore"):
             lean = np.where(tilt == 0, 0, t * tilt / std_error)

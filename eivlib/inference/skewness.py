@@ -31,14 +31,14 @@ def shrunken_skewness(influences: Floats, df: Floats) -> Floats:
 
 def clearly_skewed(residuals: Floats) -> Any:
     """Say whether the residuals' skewness is beyond 1, and beyond 3 standard errors of zero."""
-    root_n = np.sqrt(np.isfinite(residuals).sum(axis=-1))
-    size = root_n * np.abs(skewness(np.nan_to_num(residuals)))
+    root_n = np.sqrt(np.sum(is_seen := np.isfinite(residuals), axis=-1))
+    size = root_n * np.abs(skewness(np.where(is_seen, residuals, 0)))
     return (size > 1) & (size * root_n > 3 * np.sqrt(6))
 
 
 def cautious_statistic(statistic: Floats, skew: Any) -> Floats:
     """Return g(T), kept between T and T/``MOST_STRETCH``."""
-    lean = skew * np.nan_to_num(statistic, posinf=0, neginf=0)
+    lean = skew * np.where(np.isfinite(statistic), statistic, 0)
     transformed = statistic * (1 + lean / 3 + lean**2 / 27) + skew / 6
     return np.clip(transformed, *np.sort([statistic, statistic / MOST_STRETCH], axis=0))
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from eivlib._input.arrays import as_numbers, shared_index
-from eivlib._input.columns import as_names, check_column, column
+from eivlib._input.columns import as_names, check_column, column, read_numbers
 from eivlib._input.design import Design
 from eivlib._input.formulas import parse, variables
 from eivlib._input.regression import as_matrix, drop_incomplete
@@ -69,7 +69,7 @@ def read_table(
         elif argument == "replicates":
             if name in used:
                 raise ValueError(f"{name!r} is also a reading. Give the mean a new name.")
-            columns = {c: as_numbers(column(data, c), f"column {c!r}") for c in readings[name]}
+            columns = {c: read_numbers(column(data, c), c) for c in readings[name]}
             refuse_summary_rows(data, columns)
             added[str(name)] = _mean(np.column_stack(list(columns.values())))
         elif argument != "against" and np.ndim(value):

@@ -128,7 +128,7 @@ def read_methods(
 
 def _by_item(pairs: Floats, data: Any, groups: Any) -> tuple[Floats, Any, Any]:
     """Return a long table's x and y with a row for each item, the items, and their counts."""
-    ids = read_role(data, "groups", groups)
+    ids: Any = pd.Series(read_role(data, "groups", groups))
     ids = ids[ids.notna() & np.isfinite(pairs).any(axis=1)]
     item, labels = pd.factorize(ids)
     turn = ids.groupby(item).cumcount().to_numpy()

@@ -153,7 +153,7 @@ def ordinal_gee(formula: str, data: Any, *, groups: str, time: str | None = None
     intercepts, slopes = np.tile(np.eye(len(cuts)), (len(y), 1)), X[:, 1:].repeat(len(cuts), axis=0)
     terms = (*(f"{design.outcome} >= {grade}" for grade in design.grades[1:]), *design.terms[1:])
     table = pd.DataFrame(np.hstack([intercepts, slopes]), columns=list(terms), copy=False)
-    cluster = design.columns["groups"].repeat(len(cuts)).array
+    cluster = design.columns["groups"].repeat(len(cuts))
     try:
         stacked = gee_arrays(reached, table, groups=cluster, family="binomial", corr="independence")
     except FitError as error:
