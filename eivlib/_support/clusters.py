@@ -47,10 +47,8 @@ class Clusters:
         return self.spread(self.starts) == np.arange(self.n_rows)
 
     def sum(self, values: Floats) -> Floats:
-        """Sum (..., N) within clusters, to (..., m)."""
-        if self.sizes[-1] == 1:
-            return values.copy()
-        return np.add.reduceat(values, self.starts, axis=-1)
+        """Sum (..., N) within clusters, to (..., m). Single rows come back uncopied."""
+        return values if self.sizes[-1] == 1 else np.add.reduceat(values, self.starts, axis=-1)
 
     def spread(self, values: np.ndarray) -> np.ndarray:
         """Repeat (..., m) over each cluster's rows, to (..., N)."""
@@ -82,11 +80,9 @@ class Clusters:
 
     def _split(self, keys: Integers) -> "list[Clusters]":
         cuts = [0, *(np.flatnonzero(keys[1:] != keys[:-1]) + 1).tolist(), len(keys)]
-        ends = np.append(self.starts, self.n_rows)
-        return [
-            Clusters(self.sizes[a:b], slice(int(ends[a]), int(ends[b])), slice(a, b))
-            for a, b in pairwise(cuts)
-        ]
+        ends = [*self.starts[cuts[:-1]].tolist(), self.n_rows]
+        spans = zip(pairwise(cuts), pairwise(ends), strict=True)
+        return [Clusters(self.sizes[a:b], slice(*rows), slice(a, b)) for (a, b), rows in spans]
 
 
 class Grouping(NamedTuple):
@@ -115,7 +111,7 @@ class Grouping(NamedTuple):
         """Sum (..., N) in the order of the input within the sorted clusters, to (..., m)."""
         if np.any(self.order[1:] < self.order[:-1]):
             values = values.take(self.order, axis=-1)
-        return values if self.clusters.sizes[-1] == 1 else self.clusters.sum(values)
+        return self.clusters.sum(values)
 
     def unsort(self, values: np.ndarray) -> Floats:
         """Put sorted rows back in the order of the input."""

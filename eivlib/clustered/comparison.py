@@ -65,14 +65,14 @@ class CorrelationComparison(Report, kw_only=False):
         correlation, qic, cic and problem. ``correlation`` is ρ, or the mean ρ if unstructured.
         QIC = −2Q/φ + 2 CIC, and both use the independence fit's φ, so that they share one scale.
         """
-        scale, parts = self.fits["independence"].scale, []
+        scale, rows = self.fits["independence"].scale, []
         for corr, fit in self.fits.items():
             cic, rho = fit.cic * fit.scale / scale, fit.solution.rho[0]
-            rows = fit.tidy().assign(corr=corr, model_std_error=fit.with_cov("model")._std_error)
-            rows["correlation"] = np.nanmean(rho) if rho.size else 0.0
-            parts.append(rows.assign(qic=fit.deviance / scale + 2 * cic, cic=cic, problem=""))
-        parts += [pd.DataFrame([{"corr": c, "problem": why}]) for c, why in self.failures.items()]
-        return pd.concat(parts, ignore_index=True)[[*_BY_TERM, *_BY_STRUCTURE]]
+            shared = np.nanmean(rho) if rho.size else 0.0, fit.deviance / scale + 2 * cic, cic, ""
+            own = fit.coef, fit._std_error, *fit._limits(0.95).T, fit.with_cov("model")._std_error
+            rows += [(corr, *row, *shared) for row in zip(fit.terms, *own, strict=True)]
+        rows += [(corr, *[np.nan] * 9, why) for corr, why in self.failures.items()]
+        return pd.DataFrame(rows, columns=[*_BY_TERM, *_BY_STRUCTURE])
 
     @property
     def agree_by_algebra(self) -> bool:

@@ -33,7 +33,7 @@ def _step(information: Floats, score: Floats) -> tuple[Floats, Any]:
     """Return Newton's step, and whether ℓ curves upwards. At such a saddle, go uphill a little."""
     values, vectors = _spectrum(information)
     along = np.vecdot(vectors.mT, score[:, None]) / np.maximum(np.abs(values), 1e-12)
-    along = np.where(values < -1e-6, np.copysign(np.clip(np.abs(along), 0.1, 2), along), along)
+    along = np.where(values < -1e-6, np.copysign(np.abs(along).clip(0.1, 2), along), along)
     return np.vecdot(vectors, along[:, None]), values[:, 0] < 0
 
 

@@ -15,7 +15,7 @@ from eivlib._support import Clusters, Floats
 from eivlib.inference.leverage import Leverages
 from eivlib.inference.sandwich import meat, sandwich
 from eivlib.inference.skewness import shrunken_skewness
-from eivlib.inference.small_sample import POWERS, empirical_df
+from eivlib.inference.small_sample import LEVERAGE_ONE, POWERS, empirical_df
 
 
 class EstimatingEquation(ABC):
@@ -76,9 +76,13 @@ class EstimatingEquation(ABC):
         """Return ``tilt`` and ``bend``, if the variances depend on the value tested."""
         return {}
 
+    @cached_property
+    def inverse_bread(self) -> Floats:
+        return np.linalg.inv(self.bread)
+
     def sensitivity(self, contrasts: Floats) -> Floats:
         """Return M₀⁻ᵀCᵀ, (k, p, c): how far a unit of score moves each contrast."""
-        return np.linalg.solve(self.bread.mT, (contrasts @ self.basis).mT)
+        return (contrasts @ self.basis @ self.inverse_bread).mT
 
     def directions(self, contrasts: Floats) -> Floats:
         """Return :meth:`sensitivity` in a basis where lengths and angles mean something."""
@@ -101,7 +105,7 @@ class EstimatingEquation(ABC):
 
         scores = self.corrected_scores(kind)
         cov = in_basis @ sandwich(self.bread, meat(scores)) @ in_basis.mT
-        influences: Any = scores @ self.sensitivity(contrasts)
+        influences: Any = (self.sensitivity(contrasts).mT @ scores.mT).mT  # quick to sum over i
         if direct is not None:
             influences += direct * (1 - 1 / m) ** POWERS[kind]  # in a mean, each leverage is 1/m
             cov[:] = meat(influences)
@@ -189,6 +193,8 @@ class RegressionEquation(EstimatingEquation):
         return self._leverage(kind).inflate(self.scores @ self._unroot.mT) @ self._root.mT
 
     def rests_on(self, contrasts: Floats, kind: str) -> Any:
+        if self.leverage_traces.max() < LEVERAGE_ONE:
+            return np.zeros((*self.scores.shape[:2], contrasts.shape[-2]), dtype=bool)
         return self._leverage(kind).rests_on(self.directions(contrasts))
 
     def working_df(self, contrasts: Floats, kind: str, joint: bool) -> Floats:

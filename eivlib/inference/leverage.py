@@ -31,7 +31,7 @@ class Leverages:
         self.runs = []
         for z in _short_rows(rows, clusters):
             hat = z @ z.mT.copy()  # NumPy's path for symmetric products is slow on tiny matrices
-            self.runs.append((z, hat, _excess(hat, power) if power else 0 * hat))
+            self.runs.append((z, hat, _excess(hat, power)))
         self.ends = np.cumsum([z.shape[1] for z, _, _ in self.runs])
 
     def inflate(self, scores: Floats) -> Floats:
@@ -50,9 +50,9 @@ class Leverages:
         shares = []
         for z, hat, _ in self.runs:
             shares.append(share := np.zeros((*z.shape[:2], directions.shape[-1])))
-            if (high := np.einsum("kirr->ki", hat) > LEVERAGE_ONE).any():
-                alone = np.eye(hat.shape[-1]) - inflation(hat[high], 0)
-                share[high] = np.sum((alone @ _times(z, directions)[high]) ** 2, axis=-2)
+            high = np.einsum("kirr->ki", hat) > LEVERAGE_ONE
+            alone = np.eye(hat.shape[-1]) - inflation(hat[high], 0)
+            share[high] = np.sum((alone @ _times(z, directions)[high]) ** 2, axis=-2)
         return np.hstack(shares) > 1e-12 * np.sum(directions**2, axis=-2)[:, None]
 
     def df(self, directions: Floats, joint: bool) -> Floats:
@@ -125,7 +125,7 @@ def solve_complement(leverages: Floats, right: Floats) -> tuple[Floats, Any, Flo
     directions in which I − Fᵢ is singular, as the rows of a matrix that is otherwise zero.
     """
     # Gauss-Jordan elimination on the columns of [F, u] needs no pivoting where F is small.
-    columns = np.concatenate([leverages.transpose(3, 2, 0, 1), right.transpose(2, 0, 1)[None]])
+    columns = np.array([*leverages.transpose(3, 2, 0, 1), right.transpose(2, 0, 1)])
     high = np.einsum("kijl,kijl->ki", leverages, leverages) > 0.9
     columns[:, :, high] = 0
     for j, column in enumerate(columns[:-1]):

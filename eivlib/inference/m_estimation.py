@@ -45,12 +45,12 @@ class GeneralEquation(EstimatingEquation):
     @cached_property
     def leverages(self) -> Floats:
         """Fᵢ = M₀⁻¹Bᵢ, (k, m, p, p)."""
-        return np.einsum("kje,kiel->kijl", np.linalg.inv(self.bread), self.blocks)
+        return np.einsum("kje,kiel->kijl", self.inverse_bread, self.blocks)
 
     @cached_property
     def deletions(self) -> tuple[Floats, Any, Floats]:
         """Solve (I − Fᵢ)dᵢ = M₀⁻¹Uᵢ, which gives the influences dᵢ = (M₀ − Bᵢ)⁻¹Uᵢ first."""
-        return solve_complement(self.leverages, self.scores @ np.linalg.inv(self.bread).mT)
+        return solve_complement(self.leverages, self.scores @ self.inverse_bread.mT)
 
     def corrected_scores(self, kind: str) -> Floats:
         return self.scores if kind == "sandwich" else self.deletions[0] @ self.bread.mT

@@ -62,8 +62,8 @@ def empirical_df(influences: Floats) -> Floats:
     rests on a few clusters is itself uncertain. For several it is the rule of :func:`hotelling_df`.
     """
     m, c = influences.shape[-2:]
-    standard = influences @ _inverse_root(influences.mT @ influences)
-    lengths = np.einsum("...c,...c->...", standard, standard)
+    standard = _inverse_root(influences.mT @ influences).mT @ influences.mT
+    lengths = np.einsum("...cm,...cm->...m", standard, standard)
     total = np.vecdot(lengths, lengths) - c / m
     return c * (c + 1) / np.maximum(total, c * (c + 1) / (m - 1))
 

@@ -86,7 +86,7 @@ class AgainstReference(Substudy):
             bend = residuals(seen[:, None] * x**2, rows)[:, 0]
             matters = CURVATURE * np.abs(bend).sum(axis=-1) * self.solution[:, a].std(axis=-1)
             is_curved = self.is_far(bend * e, matters)
-            yield is_curved & self.is_unusual(a), DesignError(why)
+            yield is_curved & (is_curved.any() and self.is_unusual(a)), DesignError(why)
 
     def is_unusual(self, a: int) -> Any:
         """Say whether substudy a was chosen by the reading, so that the line is extrapolated."""
