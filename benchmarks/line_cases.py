@@ -127,8 +127,8 @@ def least_squares_cases() -> Iterator[Case]:
         x, y = map(holder, readings(n))
         yield Case(
             f"`ols`, {holder.__name__}, n = {n:,}",
-            partial(lambda x, y: eiv.ols(x, y).conf_int(), x, y),
-            lambda limits: (limits, np.repeat(np.diff(limits) / 4, 2)),
+            partial(with_limits, eiv.ols, x, y),
+            lambda fit: (fit.classical_conf_int(), np.repeat(fit.classical_bse, 2)),
             (Peer("statsmodels", in_python("statsmodels", partial(statsmodels_limits, x, y))),),
         )
 

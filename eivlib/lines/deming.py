@@ -56,7 +56,6 @@ class KnownRatioFit(LineFit):
     """A line fitted with a known λ, ``var_ratio_xy``, and with jackknife standard errors."""
 
     var_ratio_xy: Any
-    _line_df = LineFit._satterthwaite_df
 
     @property
     @abstractmethod

@@ -6,7 +6,6 @@ height at the mean x and the slope, so that nothing cancels when x is far from z
 
 from abc import abstractmethod
 from functools import cached_property
-from math import comb
 from typing import Any
 
 import numpy as np
@@ -111,10 +110,11 @@ class LineFit(Fit):
     def classical_conf_int(self, *, confidence_level: float = 0.95) -> Any:
         """Return the textbook's limits, which other software prints.
 
-        For Deming's lines they are the estimate ± t × SE, on n − 2 degrees of freedom, and cover
-        too little when a few far points fix the line. York's are ± z × ``classical_bse``, and
-        cover too little if the errors are large or understated. Passing and Bablok's are
-        described under :func:`passing_bablok`.
+        For least squares they are the estimate ± t × ``classical_bse``, on n − 2 degrees of
+        freedom, and cover too little if the errors are larger far from the mean x. For Deming's
+        lines they are ± t × SE, and cover too little when a few far points fix the line. York's are
+        ± z × ``classical_bse``, and cover too little if the errors are large or understated.
+        Passing and Bablok's are described under :func:`passing_bablok`.
 
         Parameters
         ----------
@@ -143,32 +143,29 @@ class LineFit(Fit):
     def _line_limits(self, x: Floats, confidence_level: float) -> Floats:
         return t_limits(self.line_at(x), self.line_std_error(x), self._line_df(x), confidence_level)
 
-    def _line_df(self, x: Floats) -> Any:
-        return self.nobs - 2
-
     @property
     def _design(self) -> tuple[Floats, Floats]:
         """Each point's weight, and its place along the line in the sample's units of x."""
         return np.ones(self.nobs), self.sample.dx
 
     @np.errstate(divide="ignore", invalid="ignore")
-    def _satterthwaite_df(self, x: Floats) -> Any:
-        """Return the degrees of freedom of the height at x, or of the slope at x = ∞.
+    def _line_df(self, x: Floats) -> Any:
+        """Return Satterthwaite's degrees of freedom of the height at x, or of the slope at x = ∞.
 
         The height is Σcy, with c = αp + βq for the design's two columns p and q. Its robust
         variance is a sum of squares with weights c², so it has (Σc²)²/Σc⁴ degrees of freedom.
         """
         (w, latent), s = self._design, self.sample
         pivot = latent @ w / w.sum()
-        p, q = np.sqrt(w / w.sum()), np.sqrt(w / w.sum()) * (latent - pivot[..., None])
+        p = np.sqrt(w / w.sum())
+        q = p * (latent - pivot[..., None])
         spread = np.sqrt(np.vecdot(q, q))
         dx = (x - _before(s.mean_x + s.unit_x * pivot, x)) / _before(s.unit_x, x)
         angle = np.arctan2(dx, _before(spread, x))
-        # Expanding Σc⁴ by the binomial theorem takes the sums over points once, not at each x.
-        fourth, power = 0, np.ones_like(q)
-        for k in range(5):
-            moment, power = _before(power @ p ** (4 - k), x), power * q / spread[..., None]
-            fourth += comb(4, k) * np.cos(angle) ** (4 - k) * np.sin(angle) ** k * moment
+        # With c² expanded into three terms, the sums over points are taken once, not at each x.
+        q /= spread[..., None]
+        terms = (np.cos(angle) ** 2, p * p), (np.sin(2 * angle), p * q), (np.sin(angle) ** 2, q * q)
+        fourth = sum(a * b * _before(np.vecdot(f, g), x) for a, f in terms for b, g in terms)
         return np.fmin(1 / fourth, self.nobs - 2)
 
     @cached_property

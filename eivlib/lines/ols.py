@@ -12,8 +12,10 @@ import numpy as np
 
 from eivlib._input.pairs import check_pairs, constant_x_error
 from eivlib._support import Floats
+from eivlib.inference.fit import t_limits
+from eivlib.inference.sandwich import meat
 from eivlib.inference.sets import SlopeSet
-from eivlib.lines.line_fit import CLEAR_DEVIATE, LineFit, line_fields
+from eivlib.lines.line_fit import LineFit, line_fields
 from eivlib.lines.sample import Sample
 from eivlib.lines.stages import best_slope
 
@@ -37,27 +39,31 @@ class OLSFit(LineFit):
             log_variance = np.log(self._rss / self.nobs) + 2 * np.log(self.sample.unit_y)
         return -self.nobs / 2 * (np.log(2 * np.pi) + log_variance + 1)
 
+    @property
+    def classical_bse(self) -> Any:
+        """The textbook's standard errors, such as s/√Sxx. They need errors of equal variance."""
+        s, sd = self.sample, np.sqrt(self._rss / (self.nobs - 2 or np.nan))
+        of_mean, of_slope = sd * s.unit_y / np.sqrt(s.n), sd * s.unit_slope / np.sqrt(s.sxx)
+        return self._label(np.stack([np.hypot(of_mean, s.mean_x * of_slope), of_slope], axis=-1))
+
+    def _classical_limits(self, confidence_level: float) -> Floats:
+        return t_limits(self.coef, np.asarray(self.classical_bse), self.nobs - 2, confidence_level)
+
     @cached_property
+    @np.errstate(divide="ignore", invalid="ignore")
     def _centred_cov(self) -> Floats:
-        variance = self._rss / (self.nobs - 2 or np.nan)
-        cov = np.zeros((*self.sample.shape, 2, 2))
-        cov[..., 0, 0], cov[..., 1, 1] = variance / self.nobs, variance / self.sample.sxx
-        return cov
+        """The HC2 sandwich. A point of leverage one has no residual to show, so it gets s²."""
+        s, pooled = self.sample, self._rss[..., None] / (self.nobs - 2 or np.nan)
+        e, pull = s.dy - (s.sxy / s.sxx)[..., None] * s.dx, s.dx / s.sxx[..., None]
+        left = 1 - 1 / s.n - pull * s.dx
+        sd = np.sqrt(np.where(left > 1e-8, e**2 / left, pooled))
+        return meat(np.stack([sd / s.n, sd * pull], axis=-2).mT)
 
     def _title(self) -> str:
         return "Least-squares line"
 
     def _limit_notes(self, confidence_level: float) -> list[str]:
-        notes = [f"{100 * confidence_level:g}% t intervals from classical standard errors."]
-        # The slope's variance is Σ(x − x̄)²σᵢ²/Sxx², so only this pattern in the σᵢ² matters.
-        far, squares = self.sample.dx**2, self._scaled_resid**2
-        scores = (far - far.mean()) * (squares - squares.mean())
-        if scores.sum() > CLEAR_DEVIATE * self.nobs**0.5 * far.std() * squares.std():
-            notes.append(
-                "They are too short, because the residuals are larger far from the mean x "
-                "(p < 0.01). deming(x, y, var_ratio_xy=0) gives this line with robust limits."
-            )
-        return notes
+        return [f"{100 * confidence_level:g}% t intervals that allow for unequal variances (HC2)."]
 
 
 def ols(x: Any, y: Any) -> OLSFit:
@@ -73,13 +79,14 @@ def ols(x: Any, y: Any) -> OLSFit:
     -------
     OLSFit
         The ``intercept`` and ``slope``, with ``bse``, ``conf_int()``, ``tidy()``, ``sigma2_mle``
-        and ``loglik``.
+        and ``loglik``. ``classical_bse`` and ``classical_conf_int()`` give what textbooks and other
+        software print.
 
     Notes
     -----
-    β̂₁ = Sxy/Sxx, with variance s²/Sxx and s² = RSS/(n − 2). These classical standard errors
-    need uncorrelated errors of equal variance; the printed fit says if the residuals refute that,
-    or follow a curve. ``deming(x, y, var_ratio_xy=0)`` allows unequal variances.
+    β̂₁ = Sxy/Sxx. Its classical variance, s²/Sxx with s² = RSS/(n − 2), needs errors of one size.
+    The default does not: it is the HC2 sandwich, with Satterthwaite's degrees of freedom. Both need
+    independent errors. The printed fit says if the residuals follow a curve.
 
     Examples
     --------

@@ -1,7 +1,8 @@
-"""York's and Passing-Bablok's tests against their formulas, written out again."""
+"""The tests of York, Passing-Bablok and least squares against their formulas, written out again."""
 
 import numpy as np
 import pytest
+import statsmodels.api as sm
 from numpy.testing import assert_allclose
 from scipy import stats
 
@@ -129,8 +130,28 @@ def test_a_curve_is_reported_and_a_line_is_not(line):
         assert fit.is_curved == ("follow a curve" in repr(fit)) == (bend > 0)
 
 
-def test_least_squares_says_when_its_classical_limits_are_too_short():
+def test_least_squares_has_hc2_limits_on_satterthwaites_degrees_of_freedom():
     rng = np.random.default_rng(6)
-    x, errors = rng.lognormal(0, 0.7, 200), rng.normal(size=200)
-    assert "too short" in repr(eiv.ols(x, x + x * errors))
-    assert "too short" not in repr(eiv.ols(x, x + errors))
+    x = rng.lognormal(0, 0.7, 30)
+    y = x + x * rng.normal(size=30)
+    fit, peer = eiv.ols(x, y), sm.OLS(y, sm.add_constant(x)).fit(cov_type="HC2")
+    assert_allclose(fit.cov_params(), peer.cov_params())
+    contrasts = np.array([[1, 0], [0, 1], [1, 2]])
+    weights, test = (contrasts @ peer.model.pinv_wexog) ** 2, peer.t_test(contrasts)
+    df = weights.sum(axis=1) ** 2 / np.sum(weights**2, axis=1)
+    limits = np.transpose(stats.t.interval(0.95, df, test.effect, test.sd))
+    assert_allclose([*fit.conf_int().to_numpy(), fit.line_conf_int(2)], limits)
+    assert_allclose(fit.pvalues, 2 * stats.t.sf(abs(peer.tvalues), df[:2]))
+
+
+def test_least_squares_covers_when_the_errors_have_a_constant_cv():
+    rng = np.random.default_rng(7)
+    x = rng.choice(eiv.datasets.load("creatinine").serum.dropna(), (4000, 108))
+    fits = eiv.ols(x, rng.normal(x, 0.08 * x))
+    assert eiv.simulate.coverage(fits.conf_int()[:, 1], truth=1).value > 0.91
+    assert eiv.simulate.coverage(fits.classical_conf_int()[:, 1], truth=1).value < 0.8
+
+
+def test_a_point_that_alone_fixes_the_slope_is_given_the_pooled_variance():
+    fit = eiv.ols([0, 0, 0, 0, 1], [1, 2, 4, 7, 9])
+    assert_allclose(fit.bse, fit.classical_bse)

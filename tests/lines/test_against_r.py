@@ -38,7 +38,8 @@ def test_deming_matches_mcr(case):
 def test_ols_matches_lm(case):
     fit = eiv.ols(*columns(case))
     assert_allclose(fit.params, case["coef"], rtol=RTOL)
-    assert_allclose(fit.cov_params(), case["cov"], rtol=RTOL)
-    assert_allclose(fit.conf_int(), case["limits"], rtol=RTOL)
-    assert_allclose(fit.tidy().p_value, case["p"], rtol=RTOL)
+    assert_allclose(fit.classical_bse**2, np.diag(case["cov"]), rtol=RTOL)
+    assert_allclose(fit.classical_conf_int(), case["limits"], rtol=RTOL)
+    t = np.abs(fit.params / fit.classical_bse)
+    assert_allclose(2 * stats.t.sf(t, fit.nobs - 2), case["p"], rtol=RTOL)
     assert_allclose(fit.loglik, case["loglik"], rtol=RTOL)

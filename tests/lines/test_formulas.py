@@ -33,7 +33,8 @@ def weak_fits(slope, replicates):
 def test_least_squares_and_the_frisch_bounds(a, b):
     fit, wanted = eiv.ols(a * X, b * Y), sm.OLS(Y, sm.add_constant(X)).fit()
     assert_allclose(fit.params, wanted.params * [b, b / a])
-    assert_allclose(fit.bse, wanted.bse * [b, b / a])
+    assert_allclose(fit.classical_bse, wanted.bse * [b, b / a])
+    assert_allclose(fit.bse, wanted.HC2_se * [b, b / a])
     assert_allclose(fit.sigma2_mle, wanted.ssr / 25 * b**2)
     assert_allclose(fit.loglik, wanted.llf - 25 * np.log(b))
     bounds = wanted.params[1] * b / a * np.array([1, 1 / wanted.rsquared])

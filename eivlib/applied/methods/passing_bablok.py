@@ -185,6 +185,9 @@ class PassingBablokFit(LineFit):
         trend = max(self._spread.kendall / self._spread.ellipse[0], 0)
         return np.array([np.nan_to_num(super()._statistic[0]), self._sign * trend])
 
+    def _line_df(self, x: Floats) -> int:
+        return self.nobs - 2
+
     @property
     def _design(self) -> tuple[Floats, Floats]:
         return np.ones(self.nobs), self.x + self._sign * self.y

@@ -86,7 +86,7 @@ class YorkFit(LineFit):
         stated, robust = self._variances
         inflation = np.sum(contrast @ robust * contrast, axis=-1) / (contrast**2 @ stated)
         # Once the stated errors are refuted, the sandwich alone measures the uncertainty.
-        df = self._satterthwaite_df(x) if self.mswd_p_value < 0.05 else self.nobs - 2
+        df = super()._line_df(x) if self.mswd_p_value < 0.05 else self.nobs - 2
         t = -scipy.special.stdtrit(df, tail)
         return np.maximum(-scipy.special.ndtri(tail), t * np.sqrt(inflation))
 
