@@ -85,10 +85,30 @@ def shared_index(**columns: Any) -> Any:
     return index
 
 
+def shared_batch(fault: str, *shapes: tuple[int, ...]) -> tuple[int, ...]:
+    """Return the batch that these leading axes make together, or refuse them for this ``fault``."""
+    try:
+        return np.broadcast_shapes(*shapes)
+    except ValueError:
+        raise ValueError(f"{fault}. Give every batch the same number of data sets.") from None
+
+
 def check_choice(value: object, name: str, choices: Collection[str]) -> None:
     """Refuse an option that is not one of ``choices``."""
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name}={value!r} is not known. Use one of {list(choices)}.")
+
+
+def check_type(value: object, name: str, kind: Any, advice: str) -> None:
+    """Refuse an argument that is not of this ``kind``, and say what to give instead."""
+    if not isinstance(value, kind):
+        raise ValueError(f"{name} is a {type(value).__name__}. {advice}")
+
+
+def check_flag(value: object, name: str) -> None:
+    """Refuse an option such as ``"no"``, which Python would take as True."""
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name}={value!r} is not an answer. Give True or False.")
 
 
 def check_count(value: object, name: str, least: int) -> None:

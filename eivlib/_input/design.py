@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from eivlib._input.arrays import as_numbers
+from eivlib._input.arrays import as_numbers, check_type
 from eivlib._input.columns import (
     check_column,
     column,
@@ -142,11 +142,7 @@ def build_design(
     """
     from eivlib._input.matrices import finite_matrix, refuse_too_many_levels
 
-    if not isinstance(formula, str):
-        raise ValueError(
-            f"formula is a {type(formula).__name__}. Give the formula first, as text such as "
-            "'y ~ x', and then the table."
-        )
+    check_type(formula, "formula", str, "Give the formula first, as in 'y ~ x', then the table.")
     parsed, uses = parse(formula)
     named = {role: name for role, name in roles.items() if name is not None}
     bare_names = [factor.expr for factor in factors([*parsed.lhs, *parsed.rhs], "lookup")]

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from eivlib._input.arrays import as_numbers, shared_index
+from eivlib._input.arrays import as_numbers, check_type, shared_index
 from eivlib._support import Floats
 
 # A fit keeps a p × p matrix for each row of each data set. This many entries are 2 GB.
@@ -121,8 +121,7 @@ def _is_column_against_row(equations: list[Floats], shape: tuple[int, ...]) -> b
 
 
 def _check_signature(psi: Any, start: Any) -> None:
-    if not callable(psi):
-        raise ValueError(f"psi is a {type(psi).__name__}. Give a function of the parameters.")
+    check_type(psi, "psi", Callable, "Give a function of the parameters.")
     if not isinstance(start, Mapping) or not start:
         raise ValueError(f"start={start!r} must name the parameters, as in {{'b0': 0, 'b1': 0}}.")
     try:

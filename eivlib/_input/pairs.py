@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from eivlib._input.arrays import as_numbers, shared_index
+from eivlib._input.arrays import as_numbers, shared_batch, shared_index
 from eivlib._input.summary_rows import refuse_summary_rows
 from eivlib._support import Floats
 
@@ -41,10 +41,7 @@ def check_pairs(x: Any, y: Any, *, at_least: int = 2) -> Pairs:
             f"{shapes}, but the points must lie along the last axis of both, one y for each x. "
             "Flatten a column of shape (n, 1) with .ravel()."
         )
-    try:
-        batch = np.broadcast_shapes(x.shape[:-1], y.shape[:-1])
-    except ValueError:
-        raise ValueError(f"{shapes}. Give both the same number of data sets.") from None
+    batch = shared_batch(shapes, x.shape[:-1], y.shape[:-1])
     if 0 in batch:
         raise ValueError(f"{shapes}: the batch is empty. Pass at least one data set.")
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from eivlib._input.arrays import as_numbers
+from eivlib._input.arrays import as_numbers, shared_batch
 from eivlib._input.labels import as_series, encode_labels
 from eivlib._support import Floats, Grouping, Integers, group_rows, map_batch, single_rows
 
@@ -70,13 +70,10 @@ def check_regression(
     batch: tuple[int, ...] = (),
 ) -> Regression:
     """Check y (..., N), X (..., N, p) and groups (N,). ``batch`` adds other arguments' axes."""
-    shapes = f"y has shape {y.shape} and X has shape {X.shape}."
+    shapes = f"y has shape {y.shape} and X has shape {X.shape}"
     if X.ndim < 2 or y.shape[-1:] != X.shape[-2:-1] or not X.size or not y.size:
-        raise ValueError(f"{shapes} Give y as (..., N) and X as (..., N, p), neither one empty.")
-    try:
-        shape = np.broadcast_shapes(y.shape[:-1], X.shape[:-2], batch)
-    except ValueError:
-        raise ValueError(f"{shapes} Give every batch the same number of data sets.") from None
+        raise ValueError(f"{shapes}. Give y as (..., N) and X as (..., N, p), neither one empty.")
+    shape = shared_batch(shapes, y.shape[:-1], X.shape[:-2], batch)
     n, p = X.shape[-2:]
     terms = terms or tuple(f"x{j}" for j in range(p))
     if n <= p:

@@ -36,11 +36,16 @@ _COLUMN_FORMATS = {
 class Report(ABC):
     """A result that prints itself. Everything that it puts in HTML is escaped.
 
-    Each subclass is a frozen dataclass, so nothing can alter a result once it is made.
+    Each subclass is a frozen dataclass with read-only arrays, so a result cannot be altered.
     """
 
     def __init_subclass__(cls, kw_only: bool = True) -> None:
         dataclass(frozen=True, kw_only=kw_only, eq=False, repr=False)(cls)
+
+    def __post_init__(self) -> None:
+        for values in vars(self).values():
+            if isinstance(values, np.ndarray):
+                values.flags.writeable = False
 
     @abstractmethod
     def _title(self) -> str: ...

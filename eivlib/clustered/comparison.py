@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from eivlib._input.arrays import check_choice
+from eivlib._input.arrays import check_choice, check_flag
 from eivlib._support import Report, pd
 from eivlib.clustered.checks import CORRELATIONS, Checked
 from eivlib.clustered.gee import fit_under, gee
@@ -115,8 +115,8 @@ class CorrelationComparison(Report, kw_only=False):
             may still be imprecise. The choice is ``"neither"`` if the data contradict the answers:
             if :meth:`hausman_test` gives p < 0.01 and a term moves by over half a standard error.
         """
-        _check_answer(covariate_feedback, "covariate_feedback")
-        _check_answer(informative_dropout, "informative_dropout")
+        check_flag(covariate_feedback, "covariate_feedback")
+        check_flag(informative_dropout, "informative_dropout")
         choice, *reasons = self._decide(covariate_feedback, informative_dropout)
         if choice != "neither" and self.agree_by_algebra:
             reasons.append(_BY_ALGEBRA)
@@ -203,11 +203,6 @@ class CorrelationComparison(Report, kw_only=False):
         notes += [f"{corr} is left out. {why}" for corr, why in self.failures.items()]
         notes += [_BY_ALGEBRA] if self.agree_by_algebra else []
         return notes + self.fits["independence"]._notes()[1:]
-
-
-def _check_answer(answer: object, name: str) -> None:
-    if not isinstance(answer, bool | np.bool_):
-        raise ValueError(f"{name}={answer!r} is not an answer. Give True or False.")
 
 
 def _standard_error_of_rho(fit: GEEFit) -> float:

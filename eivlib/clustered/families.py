@@ -138,3 +138,6 @@ def choose_model(family: str, link: str | None, k: float | None) -> Model:
     """Look up a family and a link by name."""
     chosen = _family_named(family, k)
     return chosen, _link_named(chosen.safe_links[0] if link is None else link)
+
+
+LINEAR = choose_model("gaussian", None, None)

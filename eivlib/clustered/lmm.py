@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from eivlib._input.arrays import check_flag
 from eivlib._input.formulas import parse
 from eivlib._input.regression import as_matrix, check_regression, require_groups
 from eivlib._support import FitError, Floats
 from eivlib.clustered.checks import Checked, check_arrays, check_table
 from eivlib.clustered.correlations.exchangeable import Exchangeable
-from eivlib.clustered.families import choose_model
+from eivlib.clustered.families import LINEAR
 from eivlib.clustered.mixed_fit import LMMFit, MMRMFit, RandomInterceptFit
 from eivlib.clustered.mixed_model import MixedModel
 from eivlib.clustered.reml_search import first_guess
@@ -55,6 +56,9 @@ def lmm(formula: Any, data: Any, *, groups: Any, random: Any, reml: bool = True)
     for the covariance together. They hold under a wrong covariance, and under MAR dropout if the
     model is right. ``with_cov("model")`` gives lmerTest's standard errors and degrees of freedom,
     and ``with_cov("sandwich")`` the plain sandwich, which takes the covariance as known.
+
+    With few and uneven clusters the likelihood can have several peaks. The search then starts from
+    many places, so it is slower. It keeps the highest peak that it finds.
 
     Examples
     --------
@@ -162,7 +166,7 @@ def _check(y: Any, X: Any, *, groups: Any, **time: Any) -> Checked:
             "use R's lme4."
         )
     check = check_table if isinstance(y, str) else check_arrays
-    return check(y, X, choose_model("gaussian", None, None), groups=require_groups(groups), **time)
+    return check(y, X, LINEAR, groups=require_groups(groups), **time)
 
 
 def _refuse_binary(checked: Checked) -> None:
@@ -203,6 +207,7 @@ def _with_effects(checked: Checked, Z: Floats, names: Any, reml: bool) -> MixedM
 
 
 def _fit(checked: Checked, model: MixedModel) -> dict[str, Any]:
+    check_flag(model.reml, "reml")
     maximum = model.maximise()
     converged = np.isfinite(maximum.loglik)
     if not checked.data.shape and not converged[0]:

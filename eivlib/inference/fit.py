@@ -65,9 +65,6 @@ class Fit(Report):
     _cov: ClassVar[Any]
     _df: ClassVar[Any]
 
-    def __post_init__(self) -> None:
-        self.coef.flags.writeable = False
-
     @property
     def _std_error(self) -> Floats:
         return standard_errors(self._cov)

@@ -22,9 +22,6 @@ class SlopeSet(Report, kw_only=False):
     arcs: Floats
     description: str
 
-    def __post_init__(self) -> None:
-        self.arcs.flags.writeable = False
-
     @property
     def _wraps(self) -> Any:
         return self.arcs[..., 0] > self.arcs[..., 1]

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from eivlib._input.arrays import shared_batch
 from eivlib._support import Floats, map_batch
 
 # Products of several sums of squares inside this range can neither overflow nor underflow.
@@ -18,11 +19,8 @@ class Sample:
 
     def __init__(self, x: Floats, y: Floats, ratios: tuple[int, ...] = ()) -> None:
         self.n, batch = x.shape[-1], np.broadcast_shapes(x.shape[:-1], y.shape[:-1])
-        try:
-            self.shape = shape = np.broadcast_shapes(batch, ratios)
-        except ValueError:
-            why = f"Got {ratios} ratios for {batch} data sets. Give one, or one each."
-            raise ValueError(why) from None
+        fault = f"Got {ratios} ratios for {batch} data sets"
+        self.shape = shape = shared_batch(fault, batch, ratios)
         (dx, *of_x), (dy, *of_y) = _centre(x), _centre(y)
         self.dx, self.dy = (np.broadcast_to(d, (*shape, self.n)) for d in (dx, dy))
         self.mean_x, self.unit_x, self.sxx = (np.broadcast_to(v, shape) for v in of_x)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from eivlib._input.arrays import check_choice, check_count
+from eivlib._input.arrays import check_choice, check_count, check_type
 from eivlib.applied.trials.influence import ClusterInfluence
 from eivlib.applied.trials.margins import MarginalMeans
 from eivlib.clustered.marginal_fit import MarginalFit
@@ -188,8 +188,7 @@ def cluster_influence(
     >>> eiv.plot.cluster_influence(eiv.cluster_influence(fit), named=1).texts[0].get_text()
     '49'
     """
-    if not isinstance(influence, ClusterInfluence):
-        raise ValueError("influence must be the result of eiv.cluster_influence(fit).")
+    check_type(influence, "influence", ClusterInfluence, "Give a result of eiv.cluster_influence.")
     check_count(named, "named", 0)
     values, label = influence.table.cooks_distance.to_numpy(), "Cook's distance"
     if term is not None:

@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
+from eivlib._input.arrays import check_type
 from eivlib.applied.methods.comparison import MethodComparison
 from eivlib.inference.sets import SlopeSet
 from eivlib.lines import LineFit
@@ -14,6 +15,7 @@ from eivlib.lines.deming import KnownRatioFit
 from eivlib.plot.style import BLACK, BLUE, GREY, RED, axes_or_new, legible, literal
 
 MOST_LABELS = 5
+COMPARISON = "Pass what compare_methods returns, or draw a line alone with line_fit."
 POINTS: dict[str, Any] = {"color": GREY, "alpha": 0.6, "markeredgewidth": 0}
 
 
@@ -21,11 +23,7 @@ def _single_line(fit: LineFit | MethodComparison) -> tuple[LineFit, str, str]:
     """Return the line to draw, and the names of its axes."""
     if isinstance(fit, MethodComparison):
         return fit.fit, literal(fit.x.label), literal(fit.y.label)
-    if not isinstance(fit, LineFit):
-        raise ValueError(
-            f"fit is a {type(fit).__name__}. Pass a fitted line, as from ols, deming or "
-            "compare_methods. For a GEE, use plot.marginal_means."
-        )
+    check_type(fit, "fit", LineFit, "Pass a fitted line. For a GEE, use plot.marginal_means.")
     if fit.coef.ndim > 1:
         raise ValueError("A plot shows one data set, but this fit is a batch. Fit one alone.")
     return fit, "x", "y"
@@ -107,10 +105,7 @@ def projections(
     """
     line = _single_line(fit)[0]
     if not isinstance(line, KnownRatioFit):
-        raise ValueError(
-            f"fit is a {type(line).__name__}, which has no error ratio to set the direction of "
-            "the projections. Pass a fit from deming or weighted_deming, or use plot.line_fit."
-        )
+        raise ValueError("fit has no error ratio to project by. Use deming, or plot.line_fit.")
     ax = line_fit(fit, ax=ax, band=False, color=color)
     latent_x = line.latent_x
     on_line = np.column_stack([latent_x, line.line_at(latent_x)])
@@ -183,14 +178,6 @@ def _view_of(sets: Iterable[SlopeSet]) -> tuple[float, float]:
     return min(ends) - margin, max(ends) + margin
 
 
-def _check(result: Any) -> None:
-    if not isinstance(result, MethodComparison):
-        raise ValueError(
-            f"result is a {type(result).__name__}. Pass what compare_methods returns, or draw a "
-            "line alone with line_fit."
-        )
-
-
 def method_line(result: MethodComparison, *, ax: Axes | None = None) -> Axes:
     """Draw the item means, the line with its pointwise confidence band, and the line y = x.
 
@@ -212,7 +199,7 @@ def method_line(result: MethodComparison, *, ax: Axes | None = None) -> Axes:
     >>> eiv.plot.method_line(result).get_ylabel()
     'plasma'
     """
-    _check(result)
+    check_type(result, "result", MethodComparison, COMPARISON)
     ax = line_fit(result, ax=ax, label="fitted line")
     ends = [result.x.means.min(), result.x.means.max()]
     ax.plot(ends, ends, color=BLACK, ls="--", lw=1.2, label="identity")
@@ -254,7 +241,7 @@ def method_differences(
     >>> len(eiv.plot.method_differences(result).lines[0].get_xdata())
     34
     """
-    _check(result)
+    check_type(result, "result", MethodComparison, COMPARISON)
     if ratios and percent:
         raise ValueError("ratios and percent are both True. Choose one scale.")
     ratios = result.is_proportional and not percent if ratios is None else ratios
@@ -306,7 +293,7 @@ def method_residuals(result: MethodComparison, *, ax: Axes | None = None) -> Axe
     >>> eiv.plot.method_residuals(result).get_ylabel()
     'standardised residual'
     """
-    _check(result)
+    check_type(result, "result", MethodComparison, COMPARISON)
     ax, table, flagged = axes_or_new(ax), result.influence, result.influential
     ax.plot((table.x + table.y) / 2, table.std_resid, "o", **POINTS)
     places = np.column_stack([(flagged.x + flagged.y) / 2, flagged.std_resid])

@@ -76,6 +76,26 @@ def test_no_optimiser_improves_on_an_estimate_on_the_boundary():
         assert -best.fun == pytest.approx(loglik, abs=1e-5)
 
 
+@pytest.mark.parametrize("replicate", [52, 451, 929, 943])
+def test_the_higher_of_two_peaks_is_found_when_clusters_are_few_and_uneven(replicate):
+    rng, groups = np.random.default_rng(1), np.repeat(np.arange(6), [1, 2, 2, 3, 12, 20])
+    X = np.column_stack([np.ones(40), rng.normal(size=40)])
+    effects = 0.6 * rng.normal(size=(1000, 6, 2))[:, groups]
+    y = (np.vecdot(effects, X) + rng.normal(size=(1000, 40)))[replicate]
+
+    def minus_loglik(theta):
+        root = np.tril(theta[:4].reshape(2, 2))
+        V = (X @ root @ root.T @ X.T) * (groups[:, None] == groups) + np.exp(theta[4]) * np.eye(40)
+        white = np.linalg.solve(np.linalg.cholesky(V), np.column_stack([X, y]))
+        rss = np.linalg.lstsq(white[:, :2], white[:, 2])[1][0]
+        return (np.linalg.slogdet(2 * np.pi * V)[1] + rss) / 2
+
+    peaks = [-optimize.minimize(minus_loglik, start).fun for start in rng.normal(size=(16, 5))]
+    assert np.ptp(peaks) > 0.3
+    fit = eiv.lmm(y, X, groups=groups, random=X, reml=False)
+    assert fit.loglik == pytest.approx(max(peaks), abs=1e-5)
+
+
 def test_the_boundary_is_printed_as_a_result():
     flat = SLEEP.assign(
         reaction=SLEEP.reaction - SLEEP.groupby("subject").reaction.transform("mean")
@@ -222,6 +242,7 @@ def test_the_fits_go_to_every_report():
         ),
         (lambda: repeated(formula="score ~ arm + us(month | patient)"), "no us"),
         (lambda: repeated().residuals("conditional"), "whitened"),
+        (lambda: slopes(reml="no"), "reml='no'.*True or False"),
     ],
 )
 def test_what_cannot_be_fitted_is_refused_with_its_cause(call, message):

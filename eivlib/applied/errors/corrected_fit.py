@@ -15,12 +15,11 @@ from eivlib.applied.errors.replicates import Replicates
 from eivlib.applied.errors.stated_errors import Placed, gather, read_arrays, read_table
 from eivlib.applied.errors.substudy import Faults, solve_or_refuse
 from eivlib.clustered.checks import Checked
-from eivlib.clustered.families import choose_model
+from eivlib.clustered.families import LINEAR
 from eivlib.clustered.regression_fit import RegressionFit
 from eivlib.inference.equation import EstimatingEquation, RegressionEquation
 from eivlib.inference.two_stage import TwoStageEquation
 
-LINEAR = choose_model("gaussian", None, None)
 # A correction counts as leaving nothing when less than this share of a variance survives it.
 NOTHING_LEFT = 1e-8
 TOO_MUCH_ERROR = (

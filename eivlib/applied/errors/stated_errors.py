@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from eivlib._input.arrays import as_numbers, shared_index
+from eivlib._input.arrays import as_numbers, check_type, shared_index
 from eivlib._input.columns import as_names, check_column, column, read_numbers
 from eivlib._input.design import Design
 from eivlib._input.formulas import parse, variables
@@ -37,11 +37,8 @@ def gather(**arguments: Any) -> dict[Any, Stated]:
     """Return the one statement about each column, from the dicts of these arguments."""
     stated: dict[Any, Stated] = {}
     for argument, given in arguments.items():
-        if not isinstance(given, Mapping | None):
-            raise ValueError(
-                f"{argument} is a {type(given).__name__}. Give a dict that says which column has "
-                f"the error, as in {argument}={EXAMPLES.get(argument, {'x': 0.8})}."
-            )
+        example = f"{argument}={EXAMPLES.get(argument, {'x': 0.8})}"
+        check_type(given, argument, Mapping | None, f"Give a dict by column, as in {example}.")
         for key, value in (given or {}).items():
             if key in stated:
                 raise ValueError(f"{key!r} is in both {stated[key][0]} and {argument}. Give one.")

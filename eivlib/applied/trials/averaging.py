@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from eivlib._input.arrays import check_choice
+from eivlib._input.arrays import check_choice, check_type
 from eivlib._input.design import Design
 from eivlib._support import Floats, chunks, pd
 from eivlib.clustered.regression_fit import RegressionFit
@@ -50,8 +50,7 @@ class Settings:
     def __init__(self, fit: RegressionFit, names: Iterable[str], at: Any, average: Any) -> None:
         self.design = design = formula_of(fit)
         for option, given in ("at", at), ("average", average):
-            if not isinstance(given, Mapping | None):
-                raise ValueError(f"{option} must map columns to values, as in {{'visit': [3, 4]}}.")
+            check_type(given, option, Mapping | None, "It must map columns to values: {'t': [3]}.")
         at, average, names = at or {}, average or {}, list(names)
         names += [*(name for name in at if name not in names), *average]
         for name in names:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from eivlib._input.arrays import as_numbers
+from eivlib._input.arrays import as_numbers, check_type
 from eivlib._support import Floats, Report, WordedReport, long_table, pd
 from eivlib.inference.sandwich_fit import SandwichFit
 
@@ -34,11 +34,6 @@ class Estimates(WordedReport):
     quantity: str
     confidence_level: float
 
-    def __post_init__(self) -> None:
-        for values in vars(self).values():
-            if isinstance(values, np.ndarray):
-                values.flags.writeable = False
-
     @property
     def table(self) -> "pd.DataFrame":
         """A row for each estimate; a batch gets a leading ``replicate`` column."""
@@ -65,8 +60,7 @@ def fit_notes(fit: SandwichFit, confidence_level: float) -> list[str]:
 
 def check_matrix(fit: SandwichFit, matrix: Any) -> tuple[Floats, list[str]]:
     """Return a contrast matrix (c, p) and a name for each row. pandas labels are matched."""
-    if not isinstance(fit, SandwichFit):
-        raise ValueError(f"fit is a {type(fit).__name__}. Give a clustered fit, such as eiv.gee's.")
+    check_type(fit, "fit", SandwichFit, "Give a clustered fit, such as eiv.gee's.")
     names = None
     words = matrix if isinstance(matrix, list | tuple) else [matrix]
     if any(isinstance(word, str | dict | Report) for word in words):

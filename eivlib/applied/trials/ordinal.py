@@ -11,11 +11,11 @@ from typing import Any, ClassVar
 import numpy as np
 
 from eivlib._input.columns import MOST_GRADES
-from eivlib._input.design import Design, build_design
-from eivlib._input.regression import check_regression, require_groups
-from eivlib._input.visits import check_time, refuse_repeated_visits
+from eivlib._input.design import Design
+from eivlib._input.regression import require_groups
 from eivlib._support import FitError, Floats, Integers, pd
-from eivlib.clustered.families import LINKS
+from eivlib.clustered.checks import check_table
+from eivlib.clustered.families import LINEAR, LINKS
 from eivlib.clustered.gee import gee_arrays
 from eivlib.clustered.gee_fit import GEEFit
 from eivlib.clustered.regression_fit import RegressionFit
@@ -139,21 +139,17 @@ def ordinal_gee(formula: str, data: Any, *, groups: str, time: str | None = None
              contrast  estimate  conf_low  conf_high
     0  drug / placebo       1.9      1.35       2.66
     """
-    require_groups(groups)
-    y, X, design = build_design(formula, data, ordinal=True, groups=groups, time=time)
-    visits = None if time is None else check_time(design.columns["time"], f"column {time!r}")
-    times = visits.values if visits else None
-    rows = check_regression(y, X, design.columns["groups"], time=times, terms=design.terms)
-    if visits:
-        refuse_repeated_visits(visits, rows.grouping)
+    roles = {"groups": require_groups(groups), "time": time}
+    rows, _, _, design, _ = check_table(formula, data, LINEAR, ordinal=True, **roles)
+    assert design is not None
     _check_model(design)
 
-    cuts = np.arange(1, len(design.grades))
+    y, X, cuts = rows.y[0], rows.columns().T, np.arange(1, len(design.grades))
     reached = (y[:, None] >= cuts).ravel()
     intercepts, slopes = np.tile(np.eye(len(cuts)), (len(y), 1)), X[:, 1:].repeat(len(cuts), axis=0)
     terms = (*(f"{design.outcome} >= {grade}" for grade in design.grades[1:]), *design.terms[1:])
     table = pd.DataFrame(np.hstack([intercepts, slopes]), columns=list(terms), copy=False)
-    cluster = design.columns["groups"].repeat(len(cuts))
+    cluster = np.cumsum(rows.grouping.clusters.is_start).repeat(len(cuts))
     try:
         stacked = gee_arrays(reached, table, groups=cluster, family="binomial", corr="independence")
     except FitError as error:
