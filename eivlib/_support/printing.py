@@ -82,13 +82,16 @@ class Report(ABC):
 
 
 class WordedReport(Report, kw_only=False):
-    """A report whose title and notes were written when it was made."""
+    """A report whose title and notes were written when it was made. It shows any ``table``."""
 
     title: str
     notes: tuple[str, ...] | list[str]
 
     def _title(self) -> str:
         return self.title
+
+    def _table(self) -> Any:
+        return getattr(self, "table", None)
 
     def _notes(self) -> list[str]:
         return list(self.notes)

@@ -28,7 +28,7 @@ class Combinations:
     is the position of the cluster on which an estimate rests alone, or −1.
     """
 
-    estimate: Floats
+    estimate: Any
     cov: Floats
     df: Floats
     tilt: Any = 0.0

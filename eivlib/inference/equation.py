@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from eivlib._support import Clusters, Floats
+from eivlib.inference.combinations import Combinations
 from eivlib.inference.leverage import Leverages
 from eivlib.inference.sandwich import meat, sandwich
 from eivlib.inference.skewness import shrunken_skewness
@@ -72,9 +73,9 @@ class EstimatingEquation(ABC):
     def working_df(self, contrasts: Floats, kind: str, joint: bool) -> Any:
         """Return the degrees of freedom that the leverages give, shaped as in :meth:`df`."""
 
-    def drift(self, contrasts: Floats, kind: str) -> dict[str, Floats]:
-        """Return ``tilt`` and ``bend``, if the variances depend on the value tested."""
-        return {}
+    def drift(self, contrasts: Floats, kind: str) -> tuple[Any, Any]:
+        """Return ``tilt`` and ``bend``, which are zero unless a variance depends on the value."""
+        return 0.0, 0.0
 
     @cached_property
     def inverse_bread(self) -> Floats:
@@ -92,8 +93,8 @@ class EstimatingEquation(ABC):
         """Return CM₀⁻¹Uᵢ, (k, m, c): what each cluster adds to each contrast."""
         return self.corrected_scores(kind) @ self.sensitivity(contrasts)
 
-    def infer(self, contrasts: Floats, kind: str, direct: Floats | None) -> dict[str, Any]:
-        """Return by name the fields of :class:`Combinations`, other than the estimate.
+    def infer(self, contrasts: Floats, kind: str, direct: Floats | None) -> Combinations:
+        """Return the contrasts' covariance, df and so on, about an estimate of zero.
 
         ``direct`` (m, c) is what each cluster adds to a contrast other than through β̂.
         """
@@ -101,7 +102,7 @@ class EstimatingEquation(ABC):
         df = self.df(contrasts, kind, joint=False) * np.ones((k, len(contrasts)))
         if kind == "model":  # M₀⁻¹, which is right only if the working covariance is
             cov = in_basis @ self.sensitivity(contrasts)
-            return {"cov": cov if direct is None else cov + meat(direct), "df": df}
+            return Combinations(0.0, cov if direct is None else cov + meat(direct), df)
 
         scores = self.corrected_scores(kind)
         cov = in_basis @ sandwich(self.bread, meat(scores)) @ in_basis.mT
@@ -109,18 +110,17 @@ class EstimatingEquation(ABC):
         if direct is not None:
             influences += direct * (1 - 1 / m) ** POWERS[kind]  # in a mean, each leverage is 1/m
             cov[:] = meat(influences)
-        found = {"cov": cov, "df": df, "skew": np.zeros_like(df), "lone": np.full(df.shape, -1)}
+        drift, skew, lone = (0.0, 0.0), np.zeros_like(df), np.full(df.shape, -1)
         if kind != "sandwich":
-            found |= self.drift(contrasts, kind)
-            skewed = np.broadcast_to(self.skewed, k)
-            found["skew"][skewed] = shrunken_skewness(influences[skewed].mT, df[skewed])
+            drift, skewed = self.drift(contrasts, kind), np.broadcast_to(self.skewed, k)
+            skew[skewed] = shrunken_skewness(influences[skewed].mT, df[skewed])
             if self.long_tailed:
-                df[:] = np.fmin(df, empirical_df(influences.mT[..., None]))
+                df = np.fmin(df, empirical_df(influences.mT[..., None]))
         if (rests := self.rests_on(contrasts, kind)).any():
             unknown = rests.any(axis=1)
             cov[unknown] = cov.mT[unknown] = df[unknown] = np.nan
-            found["lone"][unknown] = rests.argmax(axis=1)[unknown]
-        return found
+            lone[unknown] = rests.argmax(axis=1)[unknown]
+        return Combinations(0.0, cov, df, *drift, skew=skew, lone=lone)
 
 
 @dataclass(frozen=True, eq=False)

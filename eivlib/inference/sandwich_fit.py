@@ -152,10 +152,11 @@ class SandwichFit(Fit):
         if not parts:  # no data set was fitted, so every estimate is NaN
             cov = np.full((*estimate.shape, len(contrasts)), np.nan)
             return Combinations(estimate, cov, df=estimate), []
-        found = Combinations(estimate, **{k: self._joined([p[k] for p in parts]) for k in parts[0]})
-        lone, cautions = found.lone, []
-        for cluster in np.unique(lone[lone >= 0]) if np.ndim(lone) == 1 else []:
-            affected = ", ".join(dict.fromkeys(np.array(names)[lone == cluster]))
+        arrays = [name for name, value in vars(parts[0]).items() if np.ndim(value)]
+        joined = {name: self._joined([getattr(part, name) for part in parts]) for name in arrays}
+        found, cautions = Combinations(estimate, **joined), []
+        for cluster in np.unique(found.lone[found.lone >= 0]) if np.ndim(found.lone) == 1 else []:
+            affected = ", ".join(dict.fromkeys(np.array(names)[found.lone == cluster]))
             cautions.append(
                 f"No standard error for {affected}: the estimate rests on cluster "
                 f"{self.grouping.label_of(cluster)!r} alone, and one cluster cannot show how "

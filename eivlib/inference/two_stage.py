@@ -62,12 +62,12 @@ class TwoStageEquation(RegressionEquation):
                 multiplier += self.coef[:, stage.j, None, None] * of_log_gamma / 2
             yield carried @ self.sensitivity(contrasts), multiplier
 
-    def drift(self, contrasts: Floats, kind: str) -> dict[str, Floats]:
+    def drift(self, contrasts: Floats, kind: str) -> tuple[Floats, Floats]:
         """Move a contrast by x, and each multiplier by its regression on it: aᵢ gains x dᵢ."""
         a = self.influences(contrasts, kind)
         variance = np.vecdot(a.mT, a.mT)[:, None] + 1e-300
         d: Any = sum(term * (b.mT @ a / variance) for term, b in self._multiples(contrasts, kind))
-        return {"tilt": np.vecdot(a.mT, d.mT), "bend": np.vecdot(d.mT, d.mT)}
+        return np.vecdot(a.mT, d.mT), np.vecdot(d.mT, d.mT)
 
     def cov_at_zero(self, contrasts: Floats, kind: str) -> Floats:
         """Return the contrasts' covariance if they are all zero, by the same regression."""

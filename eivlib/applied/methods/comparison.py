@@ -21,9 +21,6 @@ MOST_ROWS_SHOWN = 5
 class _Section(WordedReport, kw_only=False):
     table: Any = None
 
-    def _table(self) -> Any:
-        return self.table
-
 
 class MethodComparison(Analysis):
     """The result of :func:`compare_methods`: an analysis that prints as a report."""

@@ -43,9 +43,6 @@ class TermTests(WordedReport):
         words = {"term": list(self.tests), "hypothesis": list(self.hypotheses.values())}
         return pd.DataFrame(words | columns)
 
-    def _table(self) -> "pd.DataFrame":
-        return self.table
-
 
 def joint_test(fit: SandwichFit, contrasts: Any) -> JointTest:
     """Test that several combinations of the coefficients are all zero: Cβ = 0.
