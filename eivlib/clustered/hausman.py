@@ -73,7 +73,8 @@ def hausman_test(fit: GEEFit) -> HausmanTest:
         # A random-intercept fit's own equation is in another basis, and has no working correlation.
         own, other = GEEFit.equation(fit, which), GEEFit.equation(independent, which)
         a, b = (np.linalg.solve(e.bread, e.scores.mT).mT for e in (own, other))
-        # Measured in standard errors, so that the rank is free of the columns' units.
+        # The dᵢ are the rows of a − b. If that matrix is USVᵀ, then H is the squared length of Uᵀ1.
+        # They are measured in standard errors, so that the rank is free of the columns' units.
         u, size, _ = np.linalg.svd((a - b) @ np.linalg.cholesky(other.bread), full_matrices=False)
         differs = size**2 > AGREE
         H = np.sum(differs * u.sum(axis=1) ** 2, axis=-1)

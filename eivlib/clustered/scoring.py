@@ -1,7 +1,8 @@
 """Fisher scoring, equation (8.6): β ← β + M₀⁻¹U(β), until U = Σ DᵢᵀVᵢ⁻¹(yᵢ − μᵢ) is zero.
 
-Each round takes the residuals, estimates the correlation from them, and steps. A step is least
-squares on whitened rows.
+Each round takes the residuals, estimates the correlation from them, and steps: these are the three
+numbered parts of ``_iterate``. problem.py forms M₀ and U from Dᵢ and Vᵢ. The rest of this file
+finds a start, and decides when each data set stops.
 """
 
 from enum import IntEnum

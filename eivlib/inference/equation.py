@@ -105,7 +105,7 @@ class EstimatingEquation(ABC):
             return Combinations(0.0, cov if direct is None else cov + meat(direct), df)
 
         scores = self.corrected_scores(kind)
-        cov = in_basis @ sandwich(self.bread, meat(scores)) @ in_basis.mT
+        cov = in_basis @ sandwich(self.bread, meat(scores)) @ in_basis.mT  # equation (12.2)
         influences: Any = (self.sensitivity(contrasts).mT @ scores.mT).mT  # quick to sum over i
         if direct is not None:
             influences += direct * (1 - 1 / m) ** POWERS[kind]  # in a mean, each leverage is 1/m

@@ -1,4 +1,9 @@
-"""Comparisons between the levels of a column, asked for by name."""
+"""Comparisons between the levels of a column, asked for by name.
+
+On the link scale a contrast is cᵀβ̂, where c is the difference between two rows of the design
+matrix. For a difference of means, c is its gradient. ``_differences`` builds each c, and
+inference/equation.py finds its variance cᵀVar(β̂)c, equation (12.2).
+"""
 
 import re
 from collections.abc import Mapping, Sequence
