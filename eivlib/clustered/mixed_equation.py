@@ -1,7 +1,8 @@
 """A mixed model's equation for β, stacked on its equations for the covariance θ.
 
-Under dropout the cross term H = −∂Uᵢ/∂θ does not average to zero, so an error in θ̂ moves β̂. A
-cluster's score for β is therefore taken as Uᵢ − Hᵀδᵢ, where δᵢ is what it adds to θ̂ (Result 14.3).
+Under dropout the cross term H = −Σ∂Uᵢ/∂θ does not average to zero, so an error in θ̂ moves β̂. A
+cluster's score for β is therefore taken as Uᵢ − Hᵀδᵢ, where δᵢ is what it adds to θ̂. This is
+Result 14.3, with θ as the first stage and Hᵀ as the block M_βγ.
 """
 
 from dataclasses import dataclass

@@ -1,14 +1,15 @@
 """The likelihood of a model with Vᵢ = σ²(ZᵢΓZᵢᵀ + I), or for the MMRM Vᵢ = ZᵢΓZᵢᵀ.
 
-In the MMRM, Zᵢ picks out the visits that were attended. Either way V is linear in the entries θ of
-Γ, with derivatives Dₛ. With r = y − Xβ̂ and the restricted precision P = V⁻¹ − V⁻¹XM₀⁻¹XᵀV⁻¹:
+In the MMRM, Zᵢ picks out the visits that were attended. With r = y − Xβ̂, and up to a constant,
+−2ℓ = Σ(log|Vᵢ| + rᵢᵀVᵢ⁻¹rᵢ) + log|M₀|. That is equation (16.4), and ``Likelihood.value`` is ℓ.
+V is linear in the entries θ of Γ, with derivatives Dₛ. With P = V⁻¹ − V⁻¹XM₀⁻¹XᵀV⁻¹:
 
     score                  ½ rᵀV⁻¹DₛV⁻¹r − ½ tr(PDₛ)
     expected information   ½ tr(PDₛPDₜ)
     observed information   rᵀV⁻¹DₛPDₜV⁻¹r − ½ tr(PDₛPDₜ)
 
-Maximum likelihood has V⁻¹ for P in the traces. Arrays have the data sets first and the clusters
-last, so that NumPy's inner loops run over the clusters.
+Maximum likelihood leaves out log|M₀|, and has V⁻¹ for P in the traces. Arrays have the data sets
+first and the clusters last, so that NumPy's inner loops run over the clusters.
 """
 
 from collections.abc import Iterable, Iterator

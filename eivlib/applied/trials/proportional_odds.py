@@ -1,7 +1,8 @@
 """A generalised score test of proportional odds, which needs only the fit that assumes them.
 
-Give a term its own coefficient at each cut. The extra equations sum to U, whose mean is zero if the
-odds are proportional, and Uᵀ Var(U)⁻¹ U is then asymptotically χ².
+Give a term its own coefficient at each cut. The extra equations sum to Σsᵢ, whose mean is zero if
+the odds are proportional. Equation (14.12) divides its square by its variance, and is nearly
+χ². In ``_extra_score``, ``by_row`` holds each visit's part of s̃ᵢ, which allows for the fitted θ̂.
 """
 
 import numpy as np
