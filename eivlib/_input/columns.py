@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from eivlib._input.arrays import as_numbers
+from eivlib._input.arrays import as_numbers, check_type
 from eivlib._input.labels import (
     as_series,
     encode_labels,
@@ -35,8 +35,7 @@ def check_column(data: Any, name: Any) -> None:
     """Refuse anything but a table that has rows, and a column of this name."""
     if not hasattr(data, "shape") or not hasattr(data, "columns"):
         raise ValueError(f"data is a {type(data).__name__}. Give a pandas or polars DataFrame.")
-    if not isinstance(name, str | int):
-        raise ValueError(f"Expected the name of a column, not a {type(name).__name__}.")
+    check_type(name, "An argument", str | int, "Expected the name of a column.")
     if name not in data.columns:
         if twins := [other for other in data.columns if tidy_label(other) == tidy_label(name)]:
             raise ValueError(
@@ -148,8 +147,11 @@ def read_role(data: Any, role: str, name: str) -> Any:
     values = column(data, name)
     if role not in ("groups", "time"):
         return read_numbers(values, name)
-    is_plain_text = _is_text(values) and values.dtype != "category"
-    return _categories(values, name, sort=role == "time") if is_plain_text else values
+    if not _is_text(values) or values.dtype == "category":
+        return values
+    if role == "groups":
+        return _categories(values, name, sort=False)
+    return pd.Series(values).replace(r"^\s*$", None, regex=True).array
 
 
 def as_names(names: Any) -> tuple[Any, ...]:

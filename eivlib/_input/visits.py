@@ -8,8 +8,6 @@ from eivlib._input.arrays import as_numbers
 from eivlib._input.labels import as_series, encode_labels, refuse_placeholders
 from eivlib._support import Floats, Grouping, Integers, pd
 
-_LABELS = "string", "categorical", "mixed", "mixed-integer", "interval"
-
 
 class Visits(NamedTuple):
     """A number for each row's time. Dates count days, and labels their place in order.
@@ -46,7 +44,7 @@ def check_time(time: Any, name: str) -> Visits:
     series = as_series(time, name)
     if series.array.isna().any():
         raise ValueError(f"{name} is missing at row {series.isna().argmax()}. Drop that row.")
-    if series.dtype == "category" and series.array.categories.inferred_type not in _LABELS:
+    if series.dtype == "category" and series.array.categories.dtype.kind in "iufMm":
         series = series.astype(series.cat.categories.dtype)
     kind = pd.api.types.infer_dtype(series)
     if kind == "period":
@@ -56,7 +54,7 @@ def check_time(time: Any, name: str) -> Visits:
         is_date = kind.startswith("date")
         when = pd.to_datetime(series).dt.tz_localize(None) if is_date else pd.to_timedelta(series)
         return Visits(((when - when.min()) / pd.Timedelta(days=1)).to_numpy(), series, " days")
-    if kind not in _LABELS:
+    if kind not in ("string", "categorical", "mixed", "mixed-integer"):
         return Visits(as_numbers(series, name), series, "")
     if kind != "categorical":
         refuse_placeholders(encode_labels(series, name)[1], name)

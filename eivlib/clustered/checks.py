@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from eivlib._input.arrays import as_numbers, check_choice, shared_index
+from eivlib._input.arrays import as_numbers, check_choice, check_flag, shared_index
 from eivlib._input.design import Design, build_design
 from eivlib._input.regression import Regression, as_matrix, check_regression, drop_incomplete
 from eivlib._input.visits import Visits, check_time, refuse_repeated_visits
@@ -144,6 +144,7 @@ def _relative_weights(weights: Any, name: str) -> Floats:
 def check_correlation(corr: str, checked: Checked, floor_rho: bool) -> WorkingCorrelation:
     """Return the structure of this name. With no pairs of rows, each is independence."""
     check_choice(corr, "corr", CORRELATIONS)
+    check_flag(floor_rho, "floor_rho")
     grouping, visits = checked.data.grouping, checked.visits
     clusters = grouping.clusters
     if visits is None and corr in ("ar1", "unstructured"):

@@ -76,8 +76,10 @@ def _move(at: Likelihood, is_near: Floats) -> tuple[Floats, Floats]:
         dL[:, *lower_entries(q)] = _step(information, slope * at.score)[0]
         half = dL @ np.sqrt(now)
         move[in_root] = np.stack([half + half.mT, dL @ dL.mT], axis=1)[in_root]
-    rises = np.sum(at.gradient[:, None] * move, axis=(2, 3))
-    return at.axes[:, None] @ move @ at.axes.mT[:, None], np.maximum(rises, 0).sum(axis=1)
+    rise = np.maximum(np.sum(at.gradient[:, None] * move, axis=(2, 3)), 0).sum(axis=1)
+    # Beside a huge variance, a variance of zero is known only to rounding, and so is ℓ.
+    rounding = 1e-14 * at.variances[:, 0] * np.abs(at.gradient).max(axis=(1, 2))
+    return at.axes[:, None] @ move @ at.axes.mT[:, None], rise - np.minimum(rounding, TRUSTED)
 
 
 def first_guess(rows: Rotated, has_noise: bool) -> Floats:
@@ -91,14 +93,14 @@ def first_guess(rows: Rotated, has_noise: bool) -> Floats:
 def _starts(rows: Rotated, has_noise: bool, reml: bool) -> tuple[Integers, Floats]:
     """Return each start's data set, and its Γ.
 
-    With uneven clusters ℓ can have several peaks, so every peak of a grid is a start. If a few
-    clusters hold most of the data, so is every point of the grid, and Γ of nearly rank one.
+    With uneven or very few clusters ℓ can have several peaks, so each peak of a grid is a start. If
+    a few clusters hold most of the data, so is every point of the grid, and Γ of nearly rank one.
     """
     guess, (_, q, _, m) = first_guess(rows, has_noise), rows.between.shape
     sizes = np.einsum("kabm,kabm->km", rows.between[:, :, :q], rows.between[:, :, :q])
     effective = sizes.sum(axis=1) ** 2 / np.vecdot(sizes, sizes)
-    is_possible, is_even = ~np.isnan(guess[:, 0, 0]), (effective > UNEVEN * m) | (not has_noise)
-    even, uneven = np.flatnonzero(is_possible & is_even), np.flatnonzero(is_possible & ~is_even)
+    is_even = (effective > max(UNEVEN * m, 2 * q)) | (not has_noise)
+    even, uneven = (np.flatnonzero(~np.isnan(guess[:, 0, 0]) & b) for b in (is_even, ~is_even))
     if not uneven.size:
         return even, guess[even]
     grid, (a, b) = GRID[:, None, None] * np.eye(q), lower_entries(q)

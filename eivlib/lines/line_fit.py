@@ -6,7 +6,7 @@ height at the mean x and the slope, so that nothing cancels when x is far from z
 
 from abc import abstractmethod
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -33,6 +33,7 @@ class LineFit(Fit):
 
     sample: Sample
     rows: Any
+    _df_lost: ClassVar[int] = 0
 
     @property
     @abstractmethod
@@ -166,7 +167,7 @@ class LineFit(Fit):
         q /= spread[..., None]
         terms = (np.cos(angle) ** 2, p * p), (np.sin(2 * angle), p * q), (np.sin(angle) ** 2, q * q)
         fourth = sum(a * b * _before(np.vecdot(f, g), x) for a, f in terms for b, g in terms)
-        return np.fmin(1 / fourth, self.nobs - 2)
+        return np.fmin(np.maximum(1 / fourth - self._df_lost, 1), self.nobs - 2)
 
     @cached_property
     def _df(self) -> Any:

@@ -6,7 +6,7 @@ neither error variance is negative between them.
 """
 
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -22,6 +22,8 @@ from eivlib.lines.stages import best_slope
 
 class OLSFit(LineFit):
     """The result of :func:`ols`."""
+
+    _df_lost: ClassVar = 1  # so that the mean of a group of k has k − 1, as in a t test
 
     @cached_property
     def _rss(self) -> Floats:

@@ -138,7 +138,7 @@ def test_least_squares_has_hc2_limits_on_satterthwaites_degrees_of_freedom():
     assert_allclose(fit.cov_params(), peer.cov_params())
     contrasts = np.array([[1, 0], [0, 1], [1, 2]])
     weights, test = (contrasts @ peer.model.pinv_wexog) ** 2, peer.t_test(contrasts)
-    df = weights.sum(axis=1) ** 2 / np.sum(weights**2, axis=1)
+    df = weights.sum(axis=1) ** 2 / np.sum(weights**2, axis=1) - 1
     limits = np.transpose(stats.t.interval(0.95, df, test.effect, test.sd))
     assert_allclose([*fit.conf_int().to_numpy(), fit.line_conf_int(2)], limits)
     assert_allclose(fit.pvalues, 2 * stats.t.sf(abs(peer.tvalues), df[:2]))
@@ -150,6 +150,12 @@ def test_least_squares_covers_when_the_errors_have_a_constant_cv():
     fits = eiv.ols(x, rng.normal(x, 0.08 * x))
     assert eiv.simulate.coverage(fits.conf_int()[:, 1], truth=1).value > 0.91
     assert eiv.simulate.coverage(fits.classical_conf_int()[:, 1], truth=1).value < 0.8
+
+
+def test_least_squares_gives_a_small_groups_mean_its_t_interval():
+    x, y = np.repeat([0, 1], [3, 10]), np.random.default_rng(8).normal(size=13)
+    wanted = stats.ttest_1samp(y[:3], 0).confidence_interval()
+    assert_allclose(eiv.ols(x, y).conf_int().loc["Intercept"], wanted)
 
 
 def test_a_point_that_alone_fixes_the_slope_is_given_the_pooled_variance():

@@ -58,6 +58,8 @@ class CalibratedFit(RegressionFit):
 
     cov_kinds: ClassVar = ("kc", "md", "sandwich")
     _has_first_stage: ClassVar = True
+    family: str  # type: ignore[misc]
+    link: str  # type: ignore[misc]
     _checked: Checked
     _noisy: list[int]
     _stage: Any
@@ -67,16 +69,6 @@ class CalibratedFit(RegressionFit):
     def naive(self) -> GEEFit:
         """The fit that takes the readings, or the means of the replicates, as exact."""
         return fit_under("independence", self._checked)
-
-    @property
-    def family(self) -> str:
-        """The name of the variance function's family."""
-        return self._second.family
-
-    @property
-    def link(self) -> str:
-        """The name of the link."""
-        return self._second.link
 
     @property
     def calibration(self) -> Any:
@@ -150,7 +142,7 @@ def _fit(checked: Checked, placed: Placed) -> CalibratedFit:
     new = data._replace(design=new.design, basis=new.basis, usable=np.isfinite(values[:, 0, 0]))
     problem = replace(checked.problem, design=new.design)
     second = fit_under("independence", checked._replace(data=new, problem=problem))
-    fields: Any = {name: getattr(second, name) for name in SHARED} | {"data": data}
+    fields: Any = {k: getattr(second, k) for k in (*SHARED, "family", "link")} | {"data": data}
     return CalibratedFit(**fields, _checked=checked, _noisy=noisy, _stage=stage, _second=second)
 
 
