@@ -76,10 +76,8 @@ def _move(at: Likelihood, is_near: Floats) -> tuple[Floats, Floats]:
         dL[:, *lower_entries(q)] = _step(information, slope * at.score)[0]
         half = dL @ np.sqrt(now)
         move[in_root] = np.stack([half + half.mT, dL @ dL.mT], axis=1)[in_root]
-    rise = np.maximum(np.sum(at.gradient[:, None] * move, axis=(2, 3)), 0).sum(axis=1)
-    # Beside a huge variance, a variance of zero is known only to rounding, and so is ℓ.
-    rounding = 1e-14 * at.variances[:, 0] * np.abs(at.gradient).max(axis=(1, 2))
-    return at.axes[:, None] @ move @ at.axes.mT[:, None], rise - np.minimum(rounding, TRUSTED)
+    rises = np.sum(at.gradient[:, None] * move, axis=(2, 3))
+    return at.axes[:, None] @ move @ at.axes.mT[:, None], np.maximum(rises, 0).sum(axis=1)
 
 
 def first_guess(rows: Rotated, has_noise: bool) -> Floats:
@@ -144,4 +142,5 @@ def _climb(rows: Rotated, best: Floats, has_noise: bool, reml: bool) -> tuple[Fl
             is_lost |= at.variances[:, -1] < at.variances[:, 0] / LARGEST
             promise[active[is_lost]] = np.inf
         active = active[(promise[active] >= CONVERGED) & ~is_lost]
-    return np.where((promise < CONVERGED)[:, None, None], best + move.sum(axis=1), np.nan), value
+    # Beside a huge variance, a variance of zero is known only to rounding, and the search stalls.
+    return np.where((promise < TRUSTED)[:, None, None], best + move.sum(axis=1), np.nan), value
