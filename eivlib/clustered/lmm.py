@@ -231,7 +231,7 @@ def _why_not(model: MixedModel) -> str:
             "baseline, drop its rows. Otherwise use fewer visits or terms, or eiv.lmm."
         )
     if is_possible:
-        return "No variation is left within the clusters, so the likelihood has no maximum."
+        return "No variation is left within the clusters, or almost none, so no maximum was found."
     if model.data.grouping.clusters.sizes[-1] == 1:
         return "Every cluster has one row, so the two variances cannot be told apart."
     return (

@@ -166,8 +166,10 @@ class Likelihood:
     def _maximise_over_beta(self, gram: Floats, log_det: Floats) -> None:
         values, vectors = eigh(gram[:, :-1, :-1])
         unroot = vectors / np.sqrt(values)[:, None]
-        self.beta = np.vecdot(unroot @ unroot.mT, gram[:, None, -1, :-1])
-        rss = gram[:, -1, -1] - np.vecdot(self.beta, gram[:, -1, :-1])
+        # Forming M₀⁻¹ first would leave rss no digits when one variance is far above the others.
+        explained = np.vecdot(unroot.mT, gram[:, None, -1, :-1])
+        self.beta = np.vecdot(unroot, explained[:, None])
+        rss = gram[:, -1, -1] - np.vecdot(explained, explained)
         df = self.rows.nobs - self.reml * self.beta.shape[1]
         self.scale = rss / df if self.has_noise else np.ones_like(rss)
         self.var_log_scale = 2 * self.has_noise / df

@@ -142,5 +142,4 @@ def _climb(rows: Rotated, best: Floats, has_noise: bool, reml: bool) -> tuple[Fl
             is_lost |= at.variances[:, -1] < at.variances[:, 0] / LARGEST
             promise[active[is_lost]] = np.inf
         active = active[(promise[active] >= CONVERGED) & ~is_lost]
-    # Beside a huge variance, a variance of zero is known only to rounding, and the search stalls.
-    return np.where((promise < TRUSTED)[:, None, None], best + move.sum(axis=1), np.nan), value
+    return np.where((promise < CONVERGED)[:, None, None], best + move.sum(axis=1), np.nan), value

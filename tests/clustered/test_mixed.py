@@ -59,6 +59,15 @@ def test_variances_of_very_different_sizes_are_found(residual_sd):
     assert_allclose([fit.cov_random.iloc[0, 0], fit.var_within], expected, rtol=1e-5)
 
 
+def test_a_huge_random_effect_beside_one_of_zero_is_found():
+    rng, groups = np.random.default_rng(1), np.repeat(np.arange(20), 5)
+    X = np.column_stack([np.ones(100), rng.normal(size=100)])
+    noise, shared = rng.normal(size=(30, 100)), rng.normal(size=(30, 20))[:, groups] * (X @ [1, 2])
+    large, huge = (eiv.lmm(noise + sd * shared, X, groups=groups, random=X) for sd in (1e2, 1e4))
+    assert huge.n_failed == 0
+    assert_allclose(huge.var_within, large.var_within, rtol=1e-2)
+
+
 def test_no_optimiser_improves_on_an_estimate_on_the_boundary():
     groups, t = np.repeat(np.arange(10), 4), np.tile(np.arange(4.0), 10)
     X = np.column_stack([np.ones(40), t])
@@ -241,6 +250,7 @@ def test_the_fits_go_to_every_report():
         ),
         (lambda: repeated(formula="score ~ arm + us(month | patient)"), "no us"),
         (lambda: repeated().residuals("conditional"), "whitened"),
+        (lambda: slopes(reml=2), "reml=2"),
         (lambda: slopes(reml="no"), "reml='no'.*True or False"),
     ],
 )
