@@ -43,7 +43,7 @@ class Regression(NamedTuple):
 
     def sort(self, values: Floats) -> Floats:
         """Lay out another array of shape (..., N) as ``y`` is."""
-        return _flatten(values, self.shape, 1)[:, self.grouping.order]
+        return _flatten(values, self.shape, 1).take(self.grouping.order, axis=1)
 
     def columns(self, rows: slice = slice(None)) -> Floats:
         """Return one data set's X as it was given, but sorted and transposed: (p, rows)."""
@@ -80,10 +80,9 @@ def check_regression(
         raise ValueError(f"{n} rows cannot fit {p} coefficients. Use fewer terms or more rows.")
 
     grouping = check_groups(groups, n, time)
-    y, X = _flatten(y, shape, 1)[:, grouping.order], _flatten(X, shape, 2)
+    y, X = _flatten(y, shape, 1).take(grouping.order, axis=1), _flatten(X, shape, 2)
     design = np.empty((len(X), p, n))
-    pieces = [piece.rows for piece in grouping.clusters.pieces]
-    for rows in pieces:
+    for rows in (piece.rows for piece in grouping.clusters.pieces):
         design[..., rows] = X[:, grouping.order[rows]].mT
     root_weights = np.ones((1, n))
     if weights is not None:
@@ -91,7 +90,7 @@ def check_regression(
         if len(root_weights) > len(design):
             design = np.repeat(design, len(root_weights), axis=0)
 
-    basis = _orthonormalise(design, root_weights, pieces, terms if len(design) == 1 else None)
+    basis = orthonormalise(design, root_weights, grouping, terms)
     usable = np.isfinite(y.sum(axis=-1) + basis.sum(axis=(-2, -1)))
     usable = np.broadcast_to(usable, prod(shape))
     return Regression(y, design, basis, usable, shape, terms, grouping)
@@ -166,14 +165,12 @@ def check_groups(groups: Any, n: int, time: Floats | None = None) -> Grouping:
     return group_rows(codes, labels, time)
 
 
-def _orthonormalise(
-    design: Floats, root_weights: Floats, pieces: list[slice], terms: tuple[str, ...] | None
-) -> Floats:
+def orthonormalise(design: Floats, root_weights: Floats, grouping: Grouping, terms: Any) -> Floats:
     """Overwrite ``design`` with orthonormal rows, and return the basis: NaN if collinear.
 
-    Given ``terms``, collinear columns raise instead.
+    If there is only one design, collinear columns raise instead, naming their ``terms``.
     """
-    k, p, n = design.shape
+    (k, p, n), pieces = design.shape, [piece.rows for piece in grouping.clusters.pieces]
 
     def of_chunk(which: Integers) -> Floats:
         block, weights = design[which[0] : which[-1] + 1], take(root_weights, which)[:, None]
@@ -182,7 +179,7 @@ def _orthonormalise(
         r: Any = factors[0] if len(factors) == 1 else np.linalg.qr(np.hstack(factors), mode="r")
         size = np.abs(r).max(axis=-2)
         redundant = ~(np.abs(np.diagonal(r, axis1=-2, axis2=-1)) > COLLINEAR * size)
-        if terms and redundant.any():
+        if k == 1 and redundant.any():
             raise ValueError(_collinear_message(r[0], int(redundant[0].argmax()), terms))
         failed = redundant.any(axis=-1)
         r[failed] = np.eye(p)

@@ -40,7 +40,7 @@ class Tangent(Differences):
         super().__init__(f, theta, steps, rough=rough)
         self.inverse, self.flat, self.orientation = self.invert()
         self.step = -_times(self.inverse, self.totals)
-        meat = np.array([[np.vecdot(a, b) for a in self.rows] for b in self.rows])
+        meat = np.vecdot(self.rows[:, None], self.rows)
         meat += 1e-15 * np.eye(len(theta))[..., None] * meat  # so that rounding leaves it positive
         self.error = np.sqrt([_dot(row, _times(meat, row)) for row in self.inverse])
         self.noise = 1e-15 * _times(np.abs(np.nan_to_num(self.total)), np.abs(theta) / self.steps)
@@ -117,7 +117,7 @@ class _Search:
         self.arrived = np.zeros(self.theta.shape[1], dtype=bool)
 
     def _length(self, step: Floats) -> Floats:
-        return np.sqrt(_dot(step / self.scale, step / self.scale))
+        return np.sqrt(_dot(scaled := step / self.scale, scaled))
 
     def _try(self, move: Floats, which: Any, longest: Floats) -> Any:
         """Make the move where the step that is then left is shorter than ``longest``."""

@@ -117,10 +117,8 @@ class Differences:
         bend = np.empty_like(size)
         for e, down in enumerate(self.f.rows(self.theta - move)):
             below = self.rows[e] - down
+            bend[e] = lengths([below - by_row[e]])
             by_row[e] += below
-            below *= 2
-            below -= by_row[e]
-            bend[e] = lengths([below])
         self.total[:, j] = totals(by_row)
         return change, np.max(bend / (size + 1e-9 * self.lengths + 1e-300), axis=0)
 

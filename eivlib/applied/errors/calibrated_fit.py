@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from eivlib._input.regression import check_regression
+from eivlib._input.regression import orthonormalise
 from eivlib._support import Floats, Integers
 from eivlib.applied.errors.calibration import AgainstReference, FromReplicates
 from eivlib.applied.errors.stated_errors import Placed, gather, read_arrays, read_table
@@ -138,8 +138,8 @@ def _fit(checked: Checked, placed: Placed) -> CalibratedFit:
     values = solve_or_refuse(stage, data, len(noisy), data.y.shape[-1])
     X = np.linalg.inv(data.basis).mT @ data.design + np.zeros((len(values), 1, 1))
     X[:, noisy] = np.where(np.isnan(values), X[:, noisy], values)
-    new = check_regression(data.y, X.mT, None)
-    new = data._replace(design=new.design, basis=new.basis, usable=np.isfinite(values[:, 0, 0]))
+    basis = orthonormalise(X, np.ones((1, X.shape[-1])), data.grouping, data.terms)
+    new = data._replace(design=X, basis=basis, usable=np.isfinite(values[:, 0, 0]))
     problem = replace(checked.problem, design=new.design)
     second = fit_under("independence", checked._replace(data=new, problem=problem))
     fields: Any = {k: getattr(second, k) for k in (*SHARED, "family", "link")} | {"data": data}

@@ -35,9 +35,10 @@ class AgainstReference(Substudy):
     def __init__(self, checked: Checked, placed: Placed, which: Integers) -> None:
         self.data, self.problem, self.noisy = checked.data, checked.problem.take(which), [*placed]
         self.basis, self.clusters = take(checked.data.basis, which), checked.problem.clusters
-        self.X = self.problem.design + np.zeros((len(which), 1, 1))
+        self.X = np.broadcast_to(self.problem.design, (len(which), *self.data.design.shape[1:]))
         reference = np.hstack([take(s.rows, which) + 0 * self.X[:, :1] for s in placed.values()])
-        self.seen, reference = np.isfinite(reference), np.nan_to_num(reference)
+        self.seen = np.isfinite(reference)
+        reference = np.where(self.seen, reference, 0)
         # Σ sXᵀ(x′ − Xγ) = 0, where ``seen`` is s.
         self.rows = self.X[:, None] * self.seen[:, :, None]
         self.inverse = np.linalg.pinv(self.rows @ self.rows.mT, hermitian=True, rtol=1e-10)
