@@ -73,7 +73,7 @@ class GeneralEquation(EstimatingEquation):
         rests = np.zeros((*self.scores.shape[:2], len(contrasts)), dtype=bool)
         if kind != "sandwich":
             _, high, lost = self.deletions
-            in_basis = (contrasts @ self.basis)[high.nonzero()[0]]
+            in_basis = contrasts @ self.basis[high.nonzero()[0]]
             share = np.sum((in_basis @ lost.mT) ** 2, axis=-1)
             rests[high] = share > 1e-10 * np.sum(in_basis**2, axis=-1)
         return rests

@@ -45,7 +45,7 @@ def totals(rows: Any) -> Floats:
 
 def lengths(rows: Any) -> Floats:
     """Return the root of each equation's sum of squares."""
-    return np.sqrt([np.vecdot(equation, equation) for equation in rows])
+    return np.sqrt([np.einsum("kn,kn->k", equation, equation) for equation in rows])
 
 
 # A step should change some equation by more than rounding could, and bend none of them.
