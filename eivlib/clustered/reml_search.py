@@ -88,11 +88,19 @@ def first_guess(rows: Rotated, has_noise: bool) -> Floats:
     return np.where(eigh(at.expected)[0][:, :1, None] > 1e-10 * m, guess, np.nan)
 
 
-def _starts(rows: Rotated, has_noise: bool, reml: bool) -> tuple[Integers, Floats]:
-    """Return each start's data set, and its Γ.
+def _candidates(q: int) -> Floats:
+    """Return the grid, and then Γ of nearly rank one, along each axis and each diagonal."""
+    (a, b), axes = lower_entries(q), np.eye(q)
+    lines = np.vstack([axes[a] + axes[b], (axes[a] - axes[b])[a > b]])
+    thin = lines[:, :, None] * lines[:, None] + 1e-4 * axes
+    return np.vstack([GRID[:, None, None] * axes, thin / 2, 10 * thin])
 
-    With uneven or very few clusters ℓ can have several peaks, so each peak of a grid is a start. If
-    a few clusters hold most of the data, so is every point of the grid, and Γ of nearly rank one.
+
+def _starts(rows: Rotated, has_noise: bool, reml: bool) -> tuple[Integers, Floats]:
+    """Return each start's data set, and its Γ. The first guess is usually the only start.
+
+    With uneven or very few clusters ℓ can have several peaks, so the starts are the peaks of the
+    grid. If a few clusters hold most of the data, every candidate is a start.
     """
     guess, (_, q, _, m) = first_guess(rows, has_noise), rows.between.shape
     sizes = np.einsum("kabm,kabm->km", rows.between[:, :, :q], rows.between[:, :, :q])
@@ -101,13 +109,10 @@ def _starts(rows: Rotated, has_noise: bool, reml: bool) -> tuple[Integers, Float
     even, uneven = (np.flatnonzero(~np.isnan(guess[:, 0, 0]) & b) for b in (is_even, ~is_even))
     if not uneven.size:
         return even, guess[even]
-    grid, (a, b) = GRID[:, None, None] * np.eye(q), lower_entries(q)
-    rays = np.vstack([np.eye(q)[a] + np.eye(q)[b], (np.eye(q)[a] - np.eye(q)[b])[a > b]])
-    flat = rays[:, :, None] * rays[:, None] + 1e-4 * np.eye(q)
-    starts, each = np.vstack([grid, flat / 2, 10 * flat]), rows.take(uneven.repeat(len(grid)))
+    starts, each = _candidates(q), rows.take(uneven.repeat(len(GRID)))
     heights = np.full((len(uneven), len(starts) + 2), -np.inf)
-    at = Likelihood(each, np.tile(grid, (len(uneven), 1, 1)), has_noise, reml)
-    heights[:, 1 : len(grid) + 1] = at.value.reshape(len(uneven), -1)
+    at = Likelihood(each, np.tile(starts[: len(GRID)], (len(uneven), 1, 1)), has_noise, reml)
+    heights[:, 1 : len(GRID) + 1] = at.value.reshape(len(uneven), -1)
     is_peak = heights[:, 1:-1] > np.maximum(heights[:, :-2], heights[:, 2:])
     which, start = np.nonzero(is_peak | ((effective[uneven, None] < FEW) & (q > 1)))
     return np.append(even, uneven[which]), np.vstack([guess[even], starts[start]])
