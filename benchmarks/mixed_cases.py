@@ -52,14 +52,18 @@ def statsmodels_slopes(y: Any, X: Any, groups: Any) -> Any:
 
 
 def cases() -> Iterator[Case]:
-    for m, visits in (50, 5), (500, 12), (5000, 5), (50_000, 5):
-        data = growth(m, visits)[0]
+    sizes = (50, 5), (500, 12), (5000, 5), (50_000, 5)
+    tables = {f"{m:,} clusters, {visits} visits": growth(m, visits)[0] for m, visits in sizes}
+    for m in 20, 2000:
+        data, last = growth(m, 40)[0], np.random.default_rng(2).geometric(0.12, m)
+        tables[f"{m:,} uneven clusters"] = data[data.visit < last[data.id]]
+    for name, data in tables.items():
         run = partial(tidied, eiv.lmm, "y ~ arm * time", data, groups="id", random="time")
         peers = (
             Peer("lmerTest", in_r("lmerTest", data), 5),
             Peer("mixedlm-rs", in_python("mixedlm_rs", partial(mixedlm_rs, data)), 1, CLOSE),
         )
-        yield Case(f"`lmm`, {m:,} clusters, {visits} visits", run, last_term, peers)
+        yield Case(f"`lmm`, {name}", run, last_term, peers)
 
     data, y = growth(30, 5, replicates=2000)
     X = np.column_stack([np.ones(len(data)), data.time, data.arm, data.arm * data.time])

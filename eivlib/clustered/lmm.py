@@ -7,7 +7,7 @@ import numpy as np
 
 from eivlib._input.arrays import check_flag
 from eivlib._input.formulas import parse
-from eivlib._input.regression import as_matrix, check_regression, require_groups
+from eivlib._input.regression import as_matrix, orthonormalise, require_groups
 from eivlib._support import FitError, Floats
 from eivlib.clustered.checks import Checked, check_arrays, check_table
 from eivlib.clustered.correlations.exchangeable import Exchangeable
@@ -194,16 +194,16 @@ def _random_design(random: Any, frame: Any, columns: Any) -> tuple[Floats, Any]:
 
 
 def _with_effects(checked: Checked, Z: Floats, names: Any, reml: bool) -> MixedModel:
-    n, q = Z.shape
-    if not 0 < q <= MOST_EFFECTS or not np.isfinite(Z).all():
+    (n, q), most = Z.shape, min(MOST_EFFECTS, len(Z) - 1)
+    if not 0 < q <= most or not np.isfinite(Z).all():
         raise ValueError(
-            f"random gives {q} effects. Give 1 to {MOST_EFFECTS}, with no missing value. For a "
+            f"random gives {q} effects. Give 1 to {most}, with no missing value. For a "
             "variance at each visit, use eiv.mmrm."
         )
     names = tuple(names or (f"z{j}" for j in range(q)))
-    own = check_regression(np.zeros(n), Z[checked.data.grouping.order], None, terms=names)
-    Z, basis = own.design[0] * np.sqrt(n), own.basis[0] * np.sqrt(n)
-    return MixedModel(checked.data, Z, basis, list(names), True, reml)
+    Z = Z[checked.data.grouping.order].T.astype(float, order="C")
+    basis = orthonormalise(Z[None], np.ones((1, n)), checked.data.grouping, names)[0]
+    return MixedModel(checked.data, Z * np.sqrt(n), basis * np.sqrt(n), list(names), True, reml)
 
 
 def _fit(checked: Checked, model: MixedModel) -> dict[str, Any]:

@@ -193,7 +193,7 @@ class RegressionEquation(EstimatingEquation):
         return self._leverage(kind).inflate(self.scores @ self._unroot.mT) @ self._root.mT
 
     def rests_on(self, contrasts: Floats, kind: str) -> Any:
-        if self.leverage_traces.max() < LEVERAGE_ONE:
+        if kind not in self._leverages and self.leverage_traces.max() < LEVERAGE_ONE:
             return np.zeros((*self.scores.shape[:2], contrasts.shape[-2]), dtype=bool)
         return self._leverage(kind).rests_on(self.directions(contrasts))
 

@@ -47,13 +47,14 @@ class Leverages:
 
         That cluster's residuals are zero whatever the truth, so they cannot show its variance.
         """
-        shares = []
+        marks, least = [], 1e-12 * np.sum(directions**2, axis=-2)
         for z, hat, _ in self.runs:
-            shares.append(share := np.zeros((*z.shape[:2], directions.shape[-1])))
-            high = np.einsum("kirr->ki", hat) > LEVERAGE_ONE
-            alone = np.eye(hat.shape[-1]) - inflation(hat[high], 0)
-            share[high] = np.sum((alone @ _times(z, directions)[high]) ** 2, axis=-2)
-        return np.hstack(shares) > 1e-12 * np.sum(directions**2, axis=-2)[:, None]
+            marks.append(mark := np.zeros((*z.shape[:2], directions.shape[-1]), dtype=bool))
+            if (high := np.einsum("kirr->ki", hat) > LEVERAGE_ONE).any():
+                alone = np.eye(hat.shape[-1]) - inflation(hat[high], 0)
+                share = np.sum((alone @ _times(z, directions)[high]) ** 2, axis=-2)
+                mark[high] = share > least[high.nonzero()[0]]
+        return np.hstack(marks)
 
     def df(self, directions: Floats, joint: bool) -> Floats:
         """Return each direction's df (k, c), or their ``joint`` df (k,)."""

@@ -17,7 +17,7 @@ from eivlib._support import FitError, Floats, Integers
 from eivlib._support.solver.root import Root, find_root, has_jump
 from eivlib.inference.equation import EstimatingEquation
 from eivlib.inference.leverage import solve_complement
-from eivlib.inference.sandwich import bread, meat
+from eivlib.inference.sandwich import meat
 from eivlib.inference.sandwich_fit import COV_KINDS, SandwichFit
 
 JACKKNIFE = "One-step jackknife standard errors; 95% t intervals, df from the influences."
@@ -32,7 +32,7 @@ class GeneralEquation(EstimatingEquation):
     long_tailed = skewed = True
 
     def __init__(self, scores: Floats, blocks: Floats, scale: Floats) -> None:
-        total = bread(blocks) * scale[:, None]
+        total = np.einsum("kiel->kel", blocks) * scale[:, None]
         sizes, identity = np.abs(total).max(axis=-1, keepdims=True), np.eye(scale.shape[-1])
         self.scores, self.bread = scores / sizes.mT, total / sizes
         self.basis, self.units = scale[..., None] * identity, sizes * identity

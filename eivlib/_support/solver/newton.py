@@ -43,7 +43,7 @@ class Tangent(Differences):
         meat = np.vecdot(self.rows[:, None], self.rows)
         meat += 1e-15 * np.eye(len(theta))[..., None] * meat  # so that rounding leaves it positive
         self.error = np.sqrt([_dot(row, _times(meat, row)) for row in self.inverse])
-        self.noise = 1e-15 * _times(np.abs(np.nan_to_num(self.total)), np.abs(theta) / self.steps)
+        self.noise = 1e-15 * _times(np.fmax(np.abs(self.total), 0), np.abs(theta) / self.steps)
         self.rounding = _times(np.abs(self.inverse), self.noise)
 
     def step_from(self, theta: Floats) -> Floats:
