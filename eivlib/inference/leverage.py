@@ -62,14 +62,15 @@ class Leverages:
             weights = list(self._weights(np.linalg.qr(directions).Q))
             ww = np.hstack([w.mT @ w.copy() for w, _ in weights])
             return hotelling_df(ww, np.hstack([z.mT @ w for w, z in weights]))
-        (k, p, c), found = directions.shape, []
+        k, p, c = directions.shape
         directions = directions / (np.linalg.norm(directions, axis=1, keepdims=True) + 1e-300)
-        for some in chunks(c, k * self.ends[-1] * p, 2**21):
-            weights = list(self._weights(directions[..., some]))
-            ww = np.hstack([np.einsum("kirc,kirc->kic", w, w) for w, _ in weights])
-            q = np.hstack([w.mT @ z for w, z in weights])
-            found.append(satterthwaite_df(ww.mT, q.swapaxes(1, 2)))
-        return np.hstack(found)
+        runs = chunks(c, k * self.ends[-1] * p, 2**21)
+        return np.hstack([self._each_df(directions[..., some]) for some in runs])
+
+    def _each_df(self, units: Floats) -> Floats:
+        parts = ((np.einsum("kirc,kirc->kic", w, w), w.mT @ z) for w, z in self._weights(units))
+        ww, q = map(np.hstack, zip(*parts, strict=True))
+        return satterthwaite_df(ww.mT, q.swapaxes(1, 2))
 
     def _weights(self, directions: Floats) -> Iterator[tuple[Floats, Floats]]:
         """Yield each run's wᵢ = Zᵢ(I − Fᵢ)^power c = (I + HE)Zᵢc, (k, clusters, rows, c), and Z."""
