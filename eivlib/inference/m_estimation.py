@@ -45,7 +45,8 @@ class GeneralEquation(EstimatingEquation):
     @cached_property
     def leverages(self) -> Floats:
         """Fᵢ = M₀⁻¹Bᵢ, (k, m, p, p)."""
-        return np.einsum("kje,kiel->kijl", self.inverse_bread, self.blocks)
+        by_column = self.inverse_bread[:, None] * self._rescale.mT[:, :, None]
+        return (by_column @ self._blocks.swapaxes(1, 3)).swapaxes(1, 3)
 
     @cached_property
     def deletions(self) -> tuple[Floats, Any, Floats]:
@@ -64,8 +65,8 @@ class GeneralEquation(EstimatingEquation):
             return np.nan
         c = contrasts @ self.basis
         v = c @ meat(self.deletions[0])
-        (k, m, p), pairs = self.scores.shape, c[..., :, None] * v[..., None, :]
-        parts = np.abs(pairs.reshape(k, -1, p * p) @ self.leverages.reshape(k, m, p * p).mT)
+        (k, m, p), pairs = self.scores.shape, v[..., :, None] * c[..., None, :]
+        parts = np.abs(pairs.reshape(k, -1, p * p) @ self.leverages.mT.reshape(k, m, p * p).mT)
         shares = parts / (parts.sum(axis=-1, keepdims=True) + 1e-300)
         return np.maximum(np.exp(-np.vecdot(shares, np.log(shares + 1e-300))) - 1, 1)
 
@@ -99,7 +100,7 @@ class MFit(SandwichFit):
 
     @property
     def _entries_each(self) -> int:
-        return self.n_clusters * len(self.terms) ** 2 // 2
+        return self.n_clusters * len(self.terms) ** 2 // 4
 
     def _check_exponentiable(self) -> None:
         """Only the author of the equations knows which parameters are logarithms."""
