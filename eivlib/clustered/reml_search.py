@@ -16,7 +16,8 @@ GRID = np.array([0.01, 0.1, 0.5, 3, 30, 3000])  # multiples of the identity, to 
 # Clusters are uneven if their effective number is below this share of them, and few below this.
 UNEVEN, FEW = 0.75, 10
 MOST_STEPS = 200
-LARGEST = 1e13  # a Γ this large leaves no digits for σ²
+# A Γ this large leaves no digits for σ². A correlation matrix with this eigenvalue is singular.
+LARGEST, SINGULAR = 1e13, 1e-9
 NEAR = 0.1  # Newton takes over when a step has promised less than this for each cluster
 # Gains in the log-likelihood: the search ends below the first, and rounding can hide the second.
 CONVERGED, TRUSTED = 1e-9, 1e-4
@@ -139,12 +140,12 @@ def _climb(rows: Rotated, best: Floats, has_noise: bool, reml: bool) -> tuple[Fl
         rose = at.value > value[active] - TRUSTED * (promise[active] < TRUSTED)
         new_move, new_promise = _move(at, promise[active] < NEAR * rows.between.shape[-1])
         move[active] *= [[[1 / 2]], [[1 / 4]]]  # where ℓ fell, halve t
-        moved = active[rose]
-        best[moved], value[moved] = trial[rose], at.value[rose]
-        move[moved], promise[moved] = new_move[rose], new_promise[rose]
+        best[active[rose]], value[active[rose]] = trial[rose], at.value[rose]
+        move[active[rose]], promise[active[rose]] = new_move[rose], new_promise[rose]
         is_lost = (best[active].max(axis=(1, 2)) > LARGEST) | np.isinf(value[active])
         if not has_noise:
             is_lost |= at.variances[:, -1] < at.variances[:, 0] / LARGEST
+            is_lost |= _spectrum(trial)[0][:, 0] < SINGULAR
             promise[active[is_lost]] = np.inf
         active = active[(promise[active] >= CONVERGED) & ~is_lost]
     return np.where((promise < CONVERGED)[:, None, None], best + move.sum(axis=1), np.nan), value

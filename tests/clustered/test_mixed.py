@@ -187,6 +187,19 @@ def test_the_mmrm_converges_when_few_stay_and_the_variance_grows():
     assert_allclose(np.sqrt(np.diag(fit.cov_within)), np.hypot(1, 1 + t[:14] / 2), rtol=0.15)
 
 
+def test_an_mmrm_that_heads_for_a_singular_covariance_has_no_fit():
+    rng, groups, time = np.random.default_rng(1), np.repeat(np.arange(8), 5), np.tile(range(5), 8)
+    y = np.where(rng.random((300, 40)) < 0.3, np.nan, rng.normal(size=(300, 40)))
+    fits = eiv.mmrm(y, np.eye(5)[time], groups=groups, time=time)
+    assert np.linalg.cond(fits.cov_within[fits.converged]).max() < 1e10
+
+
+def test_visits_whose_standard_deviations_differ_greatly_are_fitted():
+    scaled = BLUES.assign(score=BLUES.score * 10.0 ** BLUES.month.map({2: 0, 3: 1, 5: 3, 8: 5}))
+    fits = (repeated(data, "score ~ 0 + C(month) + C(month):arm") for data in (BLUES, scaled))
+    assert_allclose(*(fit.tidy().statistic for fit in fits), rtol=1e-4)
+
+
 def test_a_random_term_may_be_computed():
     stored = slopes(SLEEP.assign(days=np.sqrt(SLEEP.days)))
     assert slopes(SLEEP, "reaction ~ np.sqrt(days)", "np.sqrt(days)").loglik == stored.loglik
