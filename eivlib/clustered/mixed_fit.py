@@ -130,9 +130,8 @@ class LMMFit(MixedFit):
     @property
     def random_effects(self) -> Any:
         """Each cluster's predicted b̂ᵢ (its BLUP), in order of appearance, shape (..., m, q)."""
-        effects = (self.model.basis @ self.map_fitted(self._effects)).mT[
-            ..., self.grouping.position, :
-        ]
+        sorted_effects = self.model.basis @ self.map_fitted(self._effects)
+        effects = sorted_effects.mT[..., self.grouping.position, :]
         if not self.labelled:
             return effects
         return pd.DataFrame(effects, self.grouping.labels, self.model.names)

@@ -140,8 +140,9 @@ def _climb(rows: Rotated, best: Floats, has_noise: bool, reml: bool) -> tuple[Fl
         rose = at.value > value[active] - TRUSTED * (promise[active] < TRUSTED)
         new_move, new_promise = _move(at, promise[active] < NEAR * rows.between.shape[-1])
         move[active] *= [[[1 / 2]], [[1 / 4]]]  # where ℓ fell, halve t
-        best[active[rose]], value[active[rose]] = trial[rose], at.value[rose]
-        move[active[rose]], promise[active[rose]] = new_move[rose], new_promise[rose]
+        moved = active[rose]
+        best[moved], value[moved] = trial[rose], at.value[rose]
+        move[moved], promise[moved] = new_move[rose], new_promise[rose]
         is_lost = (best[active].max(axis=(1, 2)) > LARGEST) | np.isinf(value[active])
         if not has_noise:
             is_lost |= at.variances[:, -1] < at.variances[:, 0] / LARGEST
